@@ -5,6 +5,7 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --quiet
 # A compiler, what SUMO's wheel loads, and ZeroMQ with protobuf for `--transport zmq`.
 DEBIAN_PACKAGES := g++ libgl1 libx11-6 libxext6 libxrender1 libexpat1 libatomic1 \
 	libzmq3-dev libprotobuf-dev protobuf-compiler
+TEST_PACKAGES := chromium xvfb xauth
 CPP_FILES = $(shell find ns3_scenarios examples tests benchmarks -name '*.cc' -o -name '*.h')
 
 # Installs those of the Debian packages $(1) that are missing. Where it cannot, it names them and goes on.
@@ -31,6 +32,7 @@ run: setup
 	$(BIN)/v2xlab train platoon --agent cmaddpg $(RUN_ARGS)
 
 test: lint
+	@$(call install_debian,$(TEST_PACKAGES))
 	$(BIN)/pytest
 
 lint: setup
@@ -41,7 +43,7 @@ lint: setup
 	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
 
 test-fallback: | $(BIN)/v2xlab
-	$(BIN)/pytest -m "not ns3 and not sumo and not slow"
+	$(BIN)/pytest -m "not ns3 and not sumo and not browser and not slow"
 
 setup: system-packages .venv/installed
 

@@ -9,6 +9,7 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import lookup, unknown
 
 _DDPG = "v2xlab.agents.learners.ddpg.variants"
+_DOWNLINK = "v2xlab.agents.schedulers.downlink"
 _PLATOON = "v2xlab.agents.schedulers.platoon"
 
 LEARNERS = {
@@ -26,9 +27,30 @@ _SCHEDULERS = {
         "cam-first": f"{_PLATOON}:CamFirst",
         "underlay": f"{_PLATOON}:Underlay",
         "greedy": "v2xlab.agents.schedulers.platoon_greedy:Greedy",
-    }
+    },
+    "downlink": {
+        "random": f"{_DOWNLINK}:Random",
+        "round-robin": f"{_DOWNLINK}:RoundRobin",
+        "least-remaining": f"{_DOWNLINK}:LeastRemaining",
+        "earliest-finish": f"{_DOWNLINK}:EarliestFinish",
+        "reuse-3": f"{_DOWNLINK}:ReuseThree",
+        "max-rate": f"{_DOWNLINK}:MaxRate",
+        "proportional-fair": f"{_DOWNLINK}:ProportionalFair",
+        "greedy": "v2xlab.agents.schedulers.downlink_greedy:Greedy",
+        "ns3-proportional-fair": "v2xlab.agents.schedulers.lte:ProportionalFair",
+        "ns3-round-robin": "v2xlab.agents.schedulers.lte:RoundRobin",
+    },
+    "broadcast": {
+        "random": "v2xlab.agents.schedulers.broadcast:Random",
+        "sps": "v2xlab.agents.schedulers.sps:Sps",
+        "reuse-distance": "v2xlab.agents.schedulers.broadcast:ReuseDistance",
+    },
 }
-_BASELINES = {"platoon": ("random", "round-robin", "greedy")}
+_BASELINES = {
+    "platoon": ("random", "round-robin", "greedy"),
+    "downlink": ("random", "proportional-fair", "greedy"),
+    "broadcast": ("random", "sps"),
+}
 
 
 def agent_names(task: str) -> list[str]:

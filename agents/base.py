@@ -25,6 +25,7 @@ class Agent(ABC):
     Settings: ClassVar[type[AgentSettings]] = AgentSettings
     sees: ClassVar[Literal["obs", "view", "oracle"]] = "obs"
     form: Form = "discrete"
+    imposes: ClassVar[Mapping[str, Any]] = {}  # settings of the environment without which it is not this agent
 
     def __init__(self, spec: Spec, settings: Any, seed: int) -> None:
         self.spec, self.settings, self.seed = spec, settings, seed

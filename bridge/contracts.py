@@ -6,7 +6,7 @@ Arrays are never changed after they are handed over, by either side, so anyone m
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum
 from typing import Any, Literal, NamedTuple
@@ -34,6 +34,9 @@ class Kind(IntEnum):
 class Outcome(IntEnum):
     LOST = 0  # fewer bits arrived than were offered, or none was offered
     OK = 1
+    HEADER_ONLY = 2  # the control message was decoded, and the data was not
+    TOO_WEAK = 3  # below the receiver's sensitivity
+    HALF_DUPLEX = 4  # the receiver was sending
 
 
 class Feature(Enum):
@@ -41,6 +44,7 @@ class Feature(Enum):
 
     PROMPT_REPORTS = "each slot's result before the next slot"
     COMING_FADING = "the coming slot's fading"
+    SIDELINK = "vehicles that send"
 
 
 @dataclass(frozen=True)
@@ -54,13 +58,40 @@ class Band:
 
 @dataclass(frozen=True)
 class Traffic:
-    """The vehicles that a task asks of the mobility."""
+    """The vehicles and stations that a task asks of the mobility. A user's scenario brings its own lone vehicles."""
 
-    platoons: int
-    platoon_size: int
-    gap_m: float  # antenna to antenna, along the road
-    min_speed_mps: float
-    max_speed_mps: float
+    platoons: int = 0
+    platoon_size: int = 1
+    gap_m: float = 1.0  # antenna to antenna, along the road
+    min_speed_mps: float = 15.0
+    max_speed_mps: float = 15.0
+    driven: bool = False  # the task gives the platoons' speeds at every step
+    density_per_km: float = 0.0  # of lone vehicles, all lanes together
+    road_m: float = 5000.0  # the highway's length; times the density, the lone vehicles of any built-in map
+    stations: int = 1
+    stations_m: tuple[float, ...] = ()  # how far along the highway each stands; evenly spread if empty
+
+    @property
+    def lone_vehicles(self) -> int:
+        return round(self.density_per_km * self.road_m / 1000)
+
+    @property
+    def vehicles(self) -> int:
+        """On a built-in map."""
+        return self.platoons * self.platoon_size + self.lone_vehicles
+
+
+@dataclass(frozen=True)
+class Terrain:
+    """What a map holds besides nodes. Points are (x, y) in the coordinates of `Scene.position_m`."""
+
+    highway: bool = False  # else urban
+    # What decides the line of sight: streets parallel to the axes, nothing, or `blocked` by one of the last two.
+    sight: Literal["axes", "open", "buildings", "road graph"] = "axes"
+    blocked: Callable[[Floats, Floats], Bools] | None = None  # (Q,) from both ends (Q, 2) of each link
+    roads: Sequence[Floats] = ()  # the centre line of every lane, each (points, 2)
+    buildings: Sequence[Floats] = ()  # outlines, each (points, 2)
+    ends_m: Sequence[tuple[float, float]] = ()  # where a road that stands for an endless one is cut off
 
 
 class Scene(NamedTuple):
@@ -74,6 +105,22 @@ class Scene(NamedTuple):
     speed_mps: Floats  # (W, N)
     heading_deg: Floats  # (W, N) clockwise from north, as in SUMO
     odometer_m: Floats  # (W, N) driven since the layout began
+    terrain: Terrain = Terrain()
+
+    def neighbours(self, range_m: float) -> Ints:
+        """(W, N, most) the rows within `range_m` of each node on the ground, in rising order and then -1."""
+        from scipy.spatial import KDTree
+
+        worlds, rows = self.node_id.shape
+        present = np.flatnonzero(self.node_id >= 0)
+        # Worlds are stacked out of each other's range, so that one tree serves them all.
+        points = np.column_stack([self.position_m.reshape(-1, 3)[present, :2], present // rows * (2 * range_m + 1)])
+        a, b = present[KDTree(points).query_pairs(range_m, output_type="ndarray").T]
+        node, other = np.divmod(np.sort(np.concatenate([a * rows + b % rows, b * rows + a % rows])), rows)
+        counts = np.bincount(node, minlength=worlds * rows)
+        found = np.full((worlds * rows, counts.max(initial=0)), -1)
+        found[node, np.arange(len(node)) - (counts.cumsum() - counts)[node]] = other
+        return found.reshape(worlds, rows, -1)
 
 
 class Sent(NamedTuple):
@@ -83,6 +130,9 @@ class Sent(NamedTuple):
     bits: Floats  # (W, T) offered
     power_mw: Floats  # (W, T, S); a row of zeros sends nothing, but its receivers still measure
     rx: Ints  # (W, T, R)
+    # With transport blocks: (W, T) the scheme of a packet that arrives whole or not at all. None leaves it to the
+    # radio, which then carries as many of the bits as the block holds.
+    mcs: Ints | None = None
 
 
 class Report(NamedTuple):
@@ -108,8 +158,19 @@ GainsOf = Callable[[Ints], Gains]
 """`Radio.gains`, as a task receives it."""
 
 
+class Rewards(NamedTuple):
+    """What a `reward_fn` returns when it tells critics more than one reward per agent."""
+
+    reward: Floats  # (W, A) for learners that take a single reward
+    parts: Floats  # (W, A, C) each agent's own objectives
+    team: Floats  # (W,)
+
+
 class Step(NamedTuple):
-    """What agents get before deciding in `slot`; the rewards are those of the slot before."""
+    """What agents get before deciding in `slot`; the rewards are those of the slot before.
+
+    Unless the team is fixed, A may grow from step to step, and a row may change hands after its agent's final step.
+    """
 
     slot: int  # counted from the start of the layout
     layout: Ints  # (W,)
@@ -122,6 +183,9 @@ class Step(NamedTuple):
     truncated: Bools  # (W, A)
     parts: Floats  # (W, A, C) each agent's own objectives, for local critics
     team: Floats  # (W,) for joint critics
+    # On a radio that reports late: the rewards of each earlier decision whose results have just come in, oldest first.
+    # The three fields above hold their sum.
+    settled: tuple[Rewards, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -139,6 +203,9 @@ class Spec:
     prior_logits: Floats  # (H, K) where exploration should start
     discount: float = 0.99  # the shortest horizon that does the reward justice: a learner's default
     prior_weights: Floats | None = None  # (*obs_shape, H, K) what each observed value adds to those logits
+    # The observation is (H, K, F), with F features of each choice, so that one small network can score them all.
+    # `prior_weights` is then (F,).
+    obs_by_choice: bool = False
 
 
 class Mobility(ABC):
@@ -149,12 +216,15 @@ class Mobility(ABC):
         """Start the numbered `layouts` (W,), each a function of `seed` and its number alone, to run `slots` slots."""
 
     @abstractmethod
-    def step(self) -> Scene:
-        """Advance by `MOBILITY_STEP_SLOTS`, up to and including the scene at `slots`."""
+    def step(self, speed_mps: Floats | None = None) -> Scene:
+        """Advance by `MOBILITY_STEP_SLOTS`, up to and including the scene at `slots`.
+
+        Driven traffic takes `speed_mps` (W, N): each platoon member's mean speed over this step.
+        """
 
     @abstractmethod
-    def roads(self) -> list[Floats]:
-        """The centre line of every lane, each of shape (points, 2), for drawing."""
+    def terrain(self) -> Terrain:
+        """The map, as every scene holds it. It starts no simulation."""
 
     def close(self) -> None:  # noqa: B027
         """End any simulator. Harmless when repeated, and `reset` starts it again."""
@@ -178,6 +248,10 @@ class Radio(ABC):
     @abstractmethod
     def transmit(self, sent: Sent) -> Report | None:
         """Play one slot. A radio that reports late answers for an earlier slot, and with None until there is one."""
+
+    def drain(self) -> list[Report]:
+        """At an episode's end, the reports still owed, oldest first. The clock stays where it is."""
+        return []
 
     def close(self) -> None:  # noqa: B027
         """End any simulator. Harmless when repeated, and `reset` starts it again."""

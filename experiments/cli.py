@@ -18,20 +18,21 @@ app = typer.Typer(
 )
 
 AgentName = Annotated[str | None, Option(metavar="NAME", help="One from `v2xlab list`, or file.py:Class.")]
-Radio = Annotated[str | None, Option(metavar="NAME", help="ns3 (default), or numpy, which needs no ns-3.")]
-Mobility = Annotated[str | None, Option(metavar="NAME", help="sumo (default), or kinematic, which needs no SUMO.")]
+Radio = Annotated[str | None, Option(metavar="NAME", help="ns3 (default), ns3-lte, or numpy, which needs no ns-3.")]
+Mobility = Annotated[str | None, Option(metavar="NAME", help="sumo (default), trace, or kinematic: without SUMO.")]
 Transport = Annotated[str | None, Option(metavar="NAME", help="How slots reach ns-3: shm (default) or zmq.")]
-Map = Annotated[str | None, Option(metavar="NAME", help="The roads; see `v2xlab list`.")]
-Preset = Annotated[str | None, Option(metavar="NAME", help="The channel's settings; standard by default.")]
+Map = Annotated[str | None, Option(metavar="NAME|FILE", help="From `v2xlab list`, or a .sumocfg, .net.xml or .osm.")]
+Gui = Annotated[bool | None, Option("--gui", help="Show the traffic in sumo-gui.")]
+Preset = Annotated[str | None, Option(metavar="NAME", help="From `v2xlab list`; standard by default.")]
 Seed = Annotated[int | None, Option(metavar="N", help="Decides traffic, channel and learner; 0 by default.")]
-Worlds = Annotated[int | None, Option(metavar="N", help="Stepped together: 64 in train, 128 in eval by default.")]
-Episodes = Annotated[int | None, Option(metavar="N", help="Of evaluation; 500 by default.")]
+Worlds = Annotated[int | None, Option(metavar="N", help="Stepped together; the task has a default.")]
+Episodes = Annotated[int | None, Option(metavar="N", help="Of evaluation; the task has a default.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of settings.")]
 Assignments = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="One setting; may be repeated.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 _TASK_HELP = "One from `v2xlab list`, file.py:Class, scenario.cc, ns3-ai:COMMAND or ns3-gym:COMMAND."
-_SETTINGS = ("radio", "mobility", "transport", "map", "preset", "seed", "worlds", "episodes", "slots", "threads")
+_SETTINGS = ("radio", "mobility", "transport", "map", "preset", "seed", "worlds", "episodes", "slots", "threads", "gui")
 
 
 def _settings(context: typer.Context, config: Path | None, assignments: list[str] | None) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def train(
     task: Annotated[str | None, Argument(metavar="TASK", help=_TASK_HELP)] = None,
     agent: AgentName = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="A new folder; by default one under runs/.")] = None,
-    slots: Annotated[int | None, Option(metavar="N", help="Of training, over all worlds; 512000 by default.")] = None,
+    slots: Annotated[int | None, Option(metavar="N", help="Of training, summed over worlds.")] = None,
     minutes: Annotated[float | None, Option(metavar="M", help="Pick --slots by timing the learner.")] = None,
     resume: Annotated[bool, Option("--resume", help="Go on from the last checkpoint in --out.")] = False,
     checkpoint_s: Annotated[float, Option(metavar="S", min=0, help="Seconds between checkpoints.")] = 30.0,
@@ -59,6 +60,7 @@ def train(
     preset: Preset = None,
     seed: Seed = None,
     worlds: Worlds = None,
+    gui: Gui = None,
     config: Config = None,
     assignments: Assignments = None,
     as_json: Json = False,
@@ -82,6 +84,7 @@ def evaluate(
     preset: Preset = None,
     seed: Seed = None,
     worlds: Worlds = None,
+    gui: Gui = None,
     config: Config = None,
     assignments: Assignments = None,
     as_json: Json = False,
@@ -124,6 +127,53 @@ def report(
     from v2xlab.experiments.commands.report import report
 
     report(sources, out, against, as_json)
+
+
+@app.command()
+def replay(
+    context: typer.Context,
+    target: Annotated[str, Argument(metavar="TASK|DIR", help="A task, with --agent; or a trained run's folder.")],
+    agent: AgentName = None,
+    beside: Annotated[str | None, Option(metavar="NAME|DIR", help="A second agent, on the same episode.")] = None,
+    out: Annotated[Path | None, Option(metavar="FILE", help="The page; by default replay.html.")] = None,
+    gif: Annotated[Path | None, Option(metavar="FILE", help="Also write an animation.")] = None,
+    layout: Annotated[int, Option(metavar="N", min=0, help="Which of the evaluation's layouts.")] = 0,
+    radio: Radio = None,
+    mobility: Mobility = None,
+    transport: Transport = None,
+    map: Map = None,
+    preset: Preset = None,
+    seed: Seed = None,
+    gui: Gui = None,
+    config: Config = None,
+    assignments: Assignments = None,
+) -> None:
+    """Write one episode as a page that plays and scrubs."""
+    from v2xlab.experiments.commands.replay import replay
+
+    replay(target, agent, _settings(context, config, assignments), beside, out, gif, layout)
+
+
+@app.command()
+def record(
+    map: Annotated[str, Argument(metavar="FILE", help="A .sumocfg, .net.xml or .osm file.")],
+    out: Annotated[Path, Option(metavar="FILE", help="The trace, such as trace.xml.gz.")],
+    seconds: Annotated[float, Option(metavar="S", min=0.1, help="Of traffic, from the scenario's beginning.")] = 300.0,
+    seed: Annotated[int, Option(metavar="N", min=0, help="Decides the traffic.")] = 0,
+    density_per_km: Annotated[float | None, Option(metavar="D", min=0, help="For a map without traffic.")] = None,
+) -> None:
+    """Record SUMO's traffic, for --mobility trace."""
+    from v2xlab.experiments.commands.record import record
+
+    record(map, out, seconds, seed, density_per_km)
+
+
+@app.command("export-bler")
+def export_bler(out: Annotated[Path, Argument(metavar="FILE", help="Where to write the table.")]) -> None:
+    """Export ns-3's block-error table, of which the numpy radio has a copy."""
+    from v2xlab.experiments.commands.bler import export_bler
+
+    export_bler(out)
 
 
 @app.command()

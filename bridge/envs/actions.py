@@ -15,10 +15,9 @@ _INT64, _UINT64 = np.dtype(np.int64), np.dtype(np.uint64)
 class Checker:
     def __init__(self, spec: Spec, worlds: int, default_form: Form, agent_name: str) -> None:
         self._default_form, self._agent_name, self._choices = default_form, agent_name, spec.choices[1]
-        self._discrete_shape = worlds, spec.agents, spec.choices[0]
-        self._continuous_shape = worlds, spec.agents, spec.controls
+        self._worlds, self._heads, self._controls = worlds, spec.choices[0], spec.controls
 
-    def check(self, action: Any, form: Form | None) -> tuple[Action, Form]:
+    def check(self, action: Any, form: Form | None, agents: int) -> tuple[Action, Form]:
         """The action as a task takes it, and its form.
 
         Continuous values are clipped to [-1, 1], as unbounded policies expect. A command is the task's to check.
@@ -28,7 +27,8 @@ class Checker:
             type(action) is np.ndarray
             and form == "discrete"
             and action.dtype is _INT64
-            and action.shape == self._discrete_shape
+            and action.shape == (self._worlds, agents, self._heads)
+            and agents
             # Seen as unsigned, a negative choice is the largest of all.
             and 0 <= action.item(action.view(_UINT64).argmax()) < self._choices
         ):
@@ -36,12 +36,12 @@ class Checker:
         if isinstance(action, Mapping):
             return action, "command"
         if form == "discrete":
-            array = _shaped(action, self._discrete_shape, form)
+            array = _shaped(action, (self._worlds, agents, self._heads), form)
             valid = (array >= 0) & (array < self._choices) & (array == np.rint(array))
             self._require(valid, array, f"whole numbers from 0 to {self._choices - 1}")
             return array.astype(np.int64), form
         if form == "continuous":
-            array = _shaped(action, self._continuous_shape, form)
+            array = _shaped(action, (self._worlds, agents, self._controls), form)
             self._require(np.isfinite(array), array, "finite numbers")
             return np.minimum(np.maximum(array, -1.0, dtype=np.float64), 1.0), form
         raise ConfigError(f"An action of form {form!r} must be a mapping of named arrays.")

@@ -1,9 +1,10 @@
 """What training and evaluation need of an environment, be it one of our tasks or a user's scenario."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Protocol, Self
+from typing import Any, Protocol, Self
 
 from v2xlab.bridge.contracts import Action, Floats, Form, Spec, Step
+from v2xlab.bridge.tasks.base import Effort
 
 
 class Batching(Protocol):
@@ -17,8 +18,12 @@ class Batching(Protocol):
 class Config(Protocol):
     """Checked settings, from which any number of environments can be opened."""
 
-    warm_ups: ClassVar[int]  # unscored episodes at the start of each layout
-    most_worlds: ClassVar[int]
+    @property
+    def warm_ups(self) -> int:
+        """Unscored episodes at the start of each layout."""
+
+    @property
+    def effort(self) -> Effort: ...
 
     @property
     def task(self) -> str: ...

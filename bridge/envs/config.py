@@ -2,23 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from v2xlab.bridge import mobility, radio
-from v2xlab.bridge.contracts import Band, Spec
+from v2xlab.bridge.contracts import Band, Mobility, Spec
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, unknown
 from v2xlab.bridge.radio.config import PRESETS, ChannelConfig
 from v2xlab.bridge.tasks import task_class
-from v2xlab.bridge.tasks.base import Task, TaskSettings
+from v2xlab.bridge.tasks.base import Effort, Task, TaskSettings
 
 if TYPE_CHECKING:
     from v2xlab.bridge.envs.core import Env
     from v2xlab.bridge.transport.remote import Endpoint
 
-MAX_LINKS = 200_000_000  # worlds x agents x vehicles x subchannels: some gigabytes
+MAX_LINKS = 200_000_000  # worlds x links x subchannels: some gigabytes
 MAX_WORLDS = 65_536
 MAX_SEED = 2**63 - 1
 
@@ -29,11 +29,14 @@ class Options(Settings):
     radio: str = Field("ns3", description="What computes the channel.")
     mobility: str = Field("sumo", description="What moves the vehicles.")
     transport: Literal["shm", "zmq"] = Field("shm", description="How slots reach ns-3.")
-    map: str = Field("crossroads", description="The roads.")
-    preset: str = Field("standard", description="A named set of channel settings.")
+    map: str = Field("crossroads", description="The roads: a name, or a .sumocfg, .net.xml or .osm file.")
+    trace: str = Field("", description="The file of floating car data that the mobility `trace` replays.")
+    sites: tuple[tuple[float, float], ...] = Field((), description="Each station's [x, y] in the map's coordinates.")
+    gui: bool = Field(False, description="Show the traffic in sumo-gui.")
+    preset: str = Field("standard", description="A named set of settings, mostly the channel's.")
     worlds: int = Field(1, ge=1, le=MAX_WORLDS, description="Worlds stepped together.")
     actions: Literal["discrete", "continuous"] = Field("discrete", description="The form of an array action.")
-    episodes_per_layout: int = Field(2, ge=1, description="Scored episodes after each layout's warm-up.")
+    episodes_per_layout: int = Field(2, ge=1, description="Scored episodes in each layout, after any warm-up.")
     timeout_s: float = Field(60.0, gt=0, le=1e6, description="How long a simulator may take to answer.")
     remote: str = Field("", description="HOST:PORT where `v2xlab host` runs ns-3; by default it runs here.")
     remote_keys: str = Field("", description="The folder from `v2xlab keys`, for a remote beyond loopback.")
@@ -56,9 +59,6 @@ class Options(Settings):
 
 @dataclass(frozen=True)
 class EnvConfig:
-    warm_ups: ClassVar[int] = 1
-    most_worlds: ClassVar[int] = MAX_WORLDS
-
     task: str
     options: Options
     settings: TaskSettings
@@ -77,16 +77,17 @@ class EnvConfig:
         for key in values:
             if key not in known:
                 raise unknown("setting", key, known)
+        values = _implied(task, values) | values
         options = Options.parse({key: value for key, value in values.items() if key in Options.model_fields})
-        for what, valid in [("radio", radio.RADIOS), ("mobility", mobility.MOBILITIES), ("preset", PRESETS)]:
+        for what, valid in [("radio", radio.RADIOS), ("mobility", mobility.MOBILITIES)]:
             if getattr(options, what) not in valid:
                 raise unknown(what, getattr(options, what), valid)
         settings = task_settings.parse({k: value for k, value in values.items() if k in task_settings.model_fields})
-        channel = ChannelConfig.parse(PRESETS[options.preset] | section(values, "channel"), "channel.")
-        if channel.v2v_loss != ChannelConfig.parse(PRESETS[options.preset]).v2v_loss:
+        channel = ChannelConfig.parse(section(values, "channel"), "channel.")
+        if channel.v2v_loss != _implied(task, values).get("channel.v2v_loss", "standard"):
             raise ConfigError(
                 f"channel.v2v_loss={channel.v2v_loss!r} would run under the name of the preset {options.preset}. "
-                f"Use the preset {channel.v2v_loss} instead."
+                "Choose the preset that has it instead."
             )
         config = cls(task, options, settings, channel)
         config._check_together()
@@ -99,6 +100,14 @@ class EnvConfig:
     @property
     def spec(self) -> Spec:
         return self.build_task().spec
+
+    @property
+    def warm_ups(self) -> int:
+        return int(self.build_task().warm_up_slots > 0)
+
+    @property
+    def effort(self) -> Effort:
+        return self.build_task().effort
 
     def bounds(self) -> dict[str, float]:
         return self.build_task().bounds()
@@ -113,39 +122,64 @@ class EnvConfig:
         return dict(self.options) | dict(self.settings) | flatten({"channel": dict(self.channel)})
 
     def replace(self, changes: Mapping[str, Any]) -> Self:
-        """With `changes`. A new preset also replaces the channel settings that presets decide."""
-        values = self.flat()
-        if changes.get("preset", self.options.preset) != self.options.preset:
-            decided = {f"channel.{key}" for preset in PRESETS.values() for key in preset}
-            values = {key: value for key, value in values.items() if key not in decided}
-        return self.resolve(self.task, values | flatten(changes))
+        """With `changes`. A setting that was at its default follows if they move that default, as a preset does."""
+        values, changes = self.flat(), flatten(changes)
+        models: list[tuple[str, type[Settings]]] = [
+            ("", Options),
+            ("", type(self.settings)),
+            ("channel.", ChannelConfig),
+        ]
+        plain = {prefix + key: field.default for prefix, model in models for key, field in model.model_fields.items()}
+        before, after = (plain | _implied(self.task, given) for given in (values, values | changes))
+        kept = {key: value for key, value in values.items() if before[key] == after[key] or value != before[key]}
+        return self.resolve(self.task, kept | changes)
 
     def build_task(self, worlds: int = 1) -> Task:
         """The task alone; its `spec` does not depend on `worlds`."""
         band = Band(self.settings.subchannels, self.channel.subchannel_hz, self.channel.noise_mw)
         return task_class(self.task)(self.settings, worlds, band)
 
+    def build_mobility(self, task: Task) -> Mobility:
+        options = self.options
+        return mobility.make_mobility(
+            options.mobility,
+            options.map,
+            task.traffic,
+            timeout_s=options.timeout_s,
+            sites=options.sites,
+            trace=options.trace,
+            gui=options.gui,
+        )
+
     def layout_slots(self, task: Task) -> int:
-        """A layout's length: a warm-up episode and the scored ones."""
-        return (1 + self.options.episodes_per_layout) * task.spec.episode_slots
+        """A layout's length: the warm-up and the scored episodes."""
+        return task.warm_up_slots + self.options.episodes_per_layout * task.spec.episode_slots
 
     def _check_together(self) -> None:
         options, task = self.options, self.build_task()
         options.endpoint()
-        if lacking := task.needs - radio.features(self.channel):
+        if lacking := task.needs - radio.features(options.radio, self.channel):
             raise ConfigError(
                 f"The task {self.task} needs {' and '.join(sorted(need.value for need in lacking))}, which the radio "
-                f"{options.radio} does not give with channel.report_delay_slots={self.channel.report_delay_slots}."
+                f"{options.radio} does not give. Use --radio ns3 or numpy, with channel.report_delay_slots=0."
             )
-        vehicles = task.traffic.platoons * task.traffic.platoon_size
-        links = options.worlds * task.spec.agents * vehicles * self.settings.subchannels
+        radio.check(options.radio, self.channel, self.settings.subchannels, options.worlds)
+        links = options.worlds * task.links() * self.settings.subchannels
         if links > MAX_LINKS:
             raise ConfigError(
-                f"worlds x agents x vehicles x subchannels is {links:,}, above the limit of {MAX_LINKS:,}; "
+                f"worlds x links x subchannels is {links:,}, above the limit of {MAX_LINKS:,}; "
                 "use fewer worlds or a smaller scenario."
             )
-        mobility.make_mobility(options.mobility, options.map, task.traffic)
+        self.build_mobility(task)
         mobility.check_stretch(options.mobility, task.traffic, options.worlds, self.layout_slots(task))
+
+
+def _implied(task: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """The defaults that the task and the preset put in place of the general ones."""
+    cls, preset = task_class(task), given.get("preset", "standard")
+    if not isinstance(preset, str) or preset not in cls.presets:
+        raise unknown("preset", preset, cls.presets)
+    return {**cls.defaults(given), **flatten({"channel": PRESETS.get(preset, {})}), **cls.presets[preset]}
 
 
 def flatten(values: Mapping[str, Any]) -> dict[str, Any]:

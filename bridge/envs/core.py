@@ -12,7 +12,6 @@ from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, R
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import MAX_SEED, EnvConfig
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.mobility import make_mobility
 from v2xlab.bridge.radio import make_radio
 from v2xlab.bridge.tasks.base import Task
 
@@ -24,7 +23,7 @@ np.empty(30 * 2**20, np.uint8)
 class Env:
     """Worlds that step together: arrays in, arrays out. Simulators start at the first `reset`.
 
-    Each world plays a numbered layout: first a warm-up episode, which is not to be scored, then
+    Each world plays a numbered layout: first a warm-up episode if the task has one, which is not to be scored, then
     `episodes_per_layout` more. The environment never resets itself.
 
     Attributes:
@@ -45,7 +44,7 @@ class Env:
         self._given_seed = seed  # copies of an environment without one must differ
         self.done = self.warm_up = True
         self.last: tuple[Sent, Report] | None = None
-        self._mobility = make_mobility(options.mobility, options.map, self.task.traffic, timeout_s=options.timeout_s)
+        self._mobility = config.build_mobility(self.task)
         self._radio = make_radio(
             options.radio,
             config.channel,
@@ -82,16 +81,18 @@ class Env:
         if layout is not None:
             self._next_layout = _checked("layout", layout)
         runs_on = self._in_layout and self.done and self._slot < self._layout_slots
-        self.warm_up = not runs_on or seed is not None or layout is not None
+        fresh = not runs_on or seed is not None or layout is not None
+        self.warm_up = fresh and self.task.warm_up_slots > 0
         try:
-            if self.warm_up:
+            if fresh:
                 self._start_layouts()
             self.task.begin_episode()
             self._step = self.task.observe(self._radio.gains)
         except BaseException:
             self.close()
             raise
-        self.done, self._episode_end = False, self._slot + self.spec.episode_slots
+        self.done = False
+        self._episode_end = self._slot + (self.task.warm_up_slots if self.warm_up else self.spec.episode_slots)
         return self._step
 
     def step(self, action: Action, form: Form | None = None) -> Step:
@@ -104,7 +105,8 @@ class Env:
         if self.done:
             raise ConfigError("No episode is running: call reset() before step().")
         task, radio = self.task, self._radio
-        decision = task.decode(*self._check(action, form))
+        agents = self.spec.agents if self.spec.fixed_team else self._step.acting.shape[1]
+        decision = task.decode(*self._check(action, form, agents))
         try:
             sent = task.send(decision)
             self._unanswered.append(sent)
@@ -112,8 +114,12 @@ class Env:
                 self.last = self._unanswered.popleft(), report
                 task.receive(*self.last)
             self._slot += 1
+            if self._slot == self._episode_end:
+                for report in radio.drain():
+                    self.last = self._unanswered.popleft(), report
+                    task.receive(*self.last)
             if self._slot % MOBILITY_STEP_SLOTS == 0:
-                self._move(self._mobility.step())
+                self._move(self._mobility.step(task.drive()))
             self._step = task.observe(radio.gains)
         except BaseException:
             self.close()  # half a slot cannot be taken back, and no simulator should outlive its peer
@@ -141,7 +147,7 @@ class Env:
 
     def roads(self) -> list[Floats]:
         """The centre line of every lane, each of shape (points, 2)."""
-        return self._mobility.roads()
+        return list(self._mobility.terrain().roads)
 
     def close(self) -> None:
         """End the simulators. Harmless when repeated, and a later `reset` starts them again."""

@@ -28,6 +28,7 @@ from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info, no_epis
 from v2xlab.bridge.external.flat import FlatActions, FlatObservations
 from v2xlab.bridge.external.own import OwnSettings
 from v2xlab.bridge.names import Settings, unknown
+from v2xlab.bridge.tasks.base import Effort
 from v2xlab.ns3_scenarios import build
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ class ScenarioConfig:
     """`task` is a C++ file or `PROTOCOL:COMMAND`, with its path made absolute."""
 
     warm_ups: ClassVar[int] = 0
-    most_worlds: ClassVar[int] = 1
+    effort: ClassVar[Effort] = Effort(training_worlds=1, evaluation_worlds=1)
 
     task: str
     options: ScenarioOptions
@@ -182,7 +183,9 @@ class ScenarioBatch:
         if self.done:
             raise no_episode()
         checked: Any
-        checked, form = self._check(action, form) if form in (None, *self._decoders) else (action, form)
+        checked, form = (
+            self._check(action, form, self.spec.agents) if form in (None, *self._decoders) else (action, form)
+        )
         if form not in self._decoders:
             raise ConfigError(f"The scenario takes no {form} actions. Use an agent whose form is continuous.")
         joint = list(map(self._decoders[form], checked[0]))

@@ -1,7 +1,7 @@
 """What moves the vehicles: SUMO, or the same layouts computed without it."""
 
 import threading
-from pathlib import Path
+from collections.abc import Sequence
 
 from v2xlab.bridge.contracts import Mobility, Traffic
 from v2xlab.bridge.errors import ConfigError
@@ -12,15 +12,27 @@ from v2xlab.sumo_maps import NETWORKS
 
 __all__ = ["MAPS", "MOBILITIES", "check_stretch", "make_mobility"]
 
-MOBILITIES = ("sumo", "kinematic")
+MOBILITIES = ("sumo", "trace", "kinematic")
 MAPS = tuple(NETWORKS)
 
 
-def make_mobility(name: str, map: str, traffic: Traffic, *, timeout_s: float = 60.0) -> Mobility:
+def make_mobility(
+    name: str,
+    map: str,
+    traffic: Traffic,
+    *,
+    timeout_s: float = 60.0,
+    sites: Sequence[tuple[float, float]] = (),
+    trace: str = "",
+    gui: bool = False,
+) -> Mobility:
     """The mobility `name` with `traffic` on `map`. Nothing starts before its first `reset`.
 
     Args:
         timeout_s: How long to wait for an answer from SUMO.
+        sites: Where the stations stand, in the map's own coordinates; by default the mobility places them.
+        trace: The file of floating car data that the mobility `trace` replays.
+        gui: Show the traffic in sumo-gui.
 
     Raises:
         ConfigError: For an unknown name or map, or traffic that cannot be laid out.
@@ -28,10 +40,12 @@ def make_mobility(name: str, map: str, traffic: Traffic, *, timeout_s: float = 6
     """
     if name not in MOBILITIES:
         raise unknown("mobility", name, MOBILITIES)
-    if map not in MAPS:
-        raise _no_such_map(map)
     if not 0 < timeout_s <= threading.TIMEOUT_MAX:
         raise ConfigError(f"timeout_s={timeout_s} is not possible. Choose a finite time above 0 s.")
+    if name == "trace" or map not in MAPS:
+        from v2xlab.bridge.mobility.user import user_mobility
+
+        return user_mobility(name, map, traffic, timeout_s=timeout_s, sites=sites, trace=trace, gui=gui)
     if name == "kinematic":
         return KinematicMobility(NETWORKS[map](), traffic)
 
@@ -41,17 +55,3 @@ def make_mobility(name: str, map: str, traffic: Traffic, *, timeout_s: float = 6
     from v2xlab.bridge.mobility.sumo.driver import SumoMobility
 
     return SumoMobility(NETWORKS[map](), traffic, timeout_s)
-
-
-def _no_such_map(map: str) -> ConfigError:
-    remedy = f"Choose a built-in map: {', '.join(MAPS)}."
-    path = Path(map)
-    try:
-        exists = path.expanduser().is_file()
-    except (OSError, RuntimeError):  # a name too long, a closed folder or an unknown ~user
-        exists = False
-    if exists:
-        return ConfigError(f"The map {map!r} is a file, and maps of your own are not supported yet. {remedy}")
-    if path.suffix or len(path.parts) > 1:
-        return ConfigError(f"The map file {map!r} does not exist. {remedy}")
-    return unknown("map", map, MAPS)

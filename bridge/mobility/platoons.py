@@ -5,7 +5,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Floats, Ints, Kind, Mobility, Scene, Traffic
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Floats, Ints, Kind, Mobility, Scene, Terrain, Traffic
 from v2xlab.bridge.mobility.layouts import Plan, Planner
 from v2xlab.bridge.mobility.limits import check_stretch, check_traffic
 from v2xlab.sumo_maps.network import Network
@@ -33,7 +33,7 @@ class PlatoonMobility(Mobility):
         self._network, self._traffic = network, traffic
         self._planner = Planner(network, traffic)
         self._scene: Scene | None = None  # None until a reset succeeds, and again once a step has failed
-        self._slots = 0
+        self._slots, self._terrain = 0, self.terrain()
 
     @abstractmethod
     def _depart(self, plan: Plan) -> Motion:
@@ -50,7 +50,7 @@ class PlatoonMobility(Mobility):
         self._scene = _moved(self._rows(len(layouts)), 0, motion)
         return self._scene
 
-    def step(self) -> Scene:
+    def step(self, speed_mps: Floats | None = None) -> Scene:
         if (scene := self._scene) is None:
             raise RuntimeError("The mobility has no layout to go on with. Call reset() first.")
         slot = scene.slot + MOBILITY_STEP_SLOTS
@@ -60,12 +60,12 @@ class PlatoonMobility(Mobility):
         self._scene = _moved(scene, slot, self._drive(slot))
         return self._scene
 
-    def roads(self) -> list[Floats]:
+    def terrain(self) -> Terrain:
         # A lead-in is drawn only as far back as a platoon can reach.
         platoon_m = self._traffic.gap_m * (self._traffic.platoon_size - 1)
         starts = self._network.starts[: self._traffic.platoons]
         shapes = [link.shape for link in self._network.roads] + [(s.behind(platoon_m), s.ends[0]) for s in starts]
-        return [np.array([(point.real, point.imag) for point in shape]) for shape in shapes]
+        return Terrain(roads=[np.array([(point.real, point.imag) for point in shape]) for shape in shapes])
 
     def close(self) -> None:
         self._scene = None
@@ -78,7 +78,7 @@ class PlatoonMobility(Mobility):
         position_m[:, -1] = self._network.station.real, self._network.station.imag, STATION_ANTENNA_M
         node_id, kind, group = (np.tile(row, (worlds, 1)) for row in (np.arange(len(group)), kind, group))
         zeros = np.zeros(group.shape)
-        return Scene(0, node_id, kind, group, position_m, zeros, zeros, zeros)
+        return Scene(0, node_id, kind, group, position_m, zeros, zeros, zeros, self._terrain)
 
 
 def _moved(scene: Scene, slot: int, motion: Motion) -> Scene:
@@ -89,4 +89,5 @@ def _moved(scene: Scene, slot: int, motion: Motion) -> Scene:
     scalars = np.zeros((3, worlds, rows))
     for into, values in zip(scalars, motion[1:], strict=True):
         into[:, :-1] = values.reshape(worlds, rows - 1)
-    return Scene(slot, scene.node_id, scene.kind, scene.group, position_m, *scalars)
+    speed_mps, heading_deg, odometer_m = scalars
+    return Scene(slot, *scene[1:4], position_m, speed_mps, heading_deg, odometer_m, scene.terrain)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from v2xlab.bridge.contracts import Feature, Radio
+from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.fallback import NumpyRadio
 from v2xlab.bridge.radio.late import LateRadio
@@ -10,11 +11,23 @@ from v2xlab.bridge.radio.late import LateRadio
 if TYPE_CHECKING:
     from v2xlab.bridge.transport.remote import Endpoint
 
-RADIOS = ("ns3", "numpy")
+RADIOS = ("ns3", "ns3-lte", "numpy")
 
 
-def features(channel: ChannelConfig) -> set[Feature]:
-    """What the radios offer with these settings."""
+def check(name: str, channel: ChannelConfig, subchannels: int, worlds: int) -> None:
+    """Raise `ConfigError` if the radio cannot run with these settings."""
+    if name == "ns3-lte":
+        from v2xlab.bridge.radio import lte
+
+        lte.check(channel, subchannels, worlds)
+    elif channel.lte_scheduler != "agent":
+        raise ConfigError(f"ns-3's own schedulers run in its LTE stack, not on the radio {name}. Add --radio ns3-lte.")
+
+
+def features(name: str, channel: ChannelConfig) -> set[Feature]:
+    """What the radio offers with these settings."""
+    if name == "ns3-lte":
+        return set()
     return set(Feature) - ({Feature.PROMPT_REPORTS} if channel.report_delay_slots else set())
 
 
@@ -29,6 +42,10 @@ def make_radio(
     remote: "Endpoint | None" = None,
 ) -> Radio:
     """One of `RADIOS`. No simulator starts before its first `reset`."""
+    if name == "ns3-lte":
+        from v2xlab.bridge.radio.lte import LteRadio
+
+        return LteRadio(channel, subchannels, transport, timeout_s)
     radio: Radio
     if name == "numpy":
         radio = NumpyRadio(channel, subchannels, sensing)

@@ -27,6 +27,10 @@ class ChannelConfig(Settings):
     fading: bool = Field(True, description="Rayleigh fading, independent per link and subchannel.")
     fading_hold_slots: int = Field(1, ge=1, le=10**9, description="Slots for which one fading draw lasts.")
     report_delay_slots: int = Field(0, ge=0, le=100, description="Slots by which each report is late.")
+    lte_scheduler: Literal["agent", "proportional-fair", "round-robin"] = Field(
+        "agent", description="Who schedules on ns3-lte: the agent, or one of ns-3's own schedulers."
+    )
+    lte_resource_blocks: Literal[6, 15, 25, 50, 75, 100] = Field(100, description="The carrier's width on ns3-lte.")
 
     @property
     def noise_mw(self) -> float:

@@ -49,7 +49,7 @@ class NumpyRadio(Radio):
         return Gains(links.mean, links.now(self._slot))
 
     def transmit(self, sent: Sent) -> Report:
-        tx, offered, power_mw, rx = sent
+        tx, offered, power_mw, rx, _ = sent
         listener = self._listeners(rx)
         if self._senders != tx.tobytes():
             self._reach_from(tx)

@@ -25,5 +25,9 @@ class LateRadio(Radio):
         self._held.append(self._radio.transmit(sent))
         return self._held.popleft()
 
+    def drain(self) -> list[Report]:
+        owed, self._held = self._held, deque([None] * self._delay_slots)
+        return [report for report in owed if report is not None]
+
     def close(self) -> None:
         self._radio.close()

@@ -4,7 +4,11 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import lookup
 from v2xlab.bridge.tasks.base import Task
 
-TASKS = {"platoon": "v2xlab.bridge.tasks.platoon.task:PlatoonTask"}
+TASKS = {
+    "platoon": "v2xlab.bridge.tasks.platoon.task:PlatoonTask",
+    "downlink": "v2xlab.bridge.tasks.downlink.task:DownlinkTask",
+    "broadcast": "v2xlab.bridge.tasks.broadcast.task:BroadcastTask",
+}
 
 
 def task_class(name: str) -> type[Task]:

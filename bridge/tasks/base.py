@@ -1,7 +1,7 @@
 """The interface of a task, built-in or a user's."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from v2xlab.bridge.contracts import (
     Ints,
     Outcome,
     Report,
+    Rewards,
     Scene,
     Sent,
     Spec,
@@ -29,12 +30,13 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, lookup
 
 
-class Rewards(NamedTuple):
-    """What a `reward_fn` returns when it tells critics more than one reward per agent."""
+class Effort(NamedTuple):
+    """How much a run plays unless the user says."""
 
-    reward: Floats  # (W, A) for learners that take a single reward
-    parts: Floats  # (W, A, C) each agent's own objectives
-    team: Floats  # (W,)
+    slots: int = 512_000  # of training, summed over worlds
+    episodes: int = 500  # of evaluation
+    training_worlds: int = 64
+    evaluation_worlds: int = 128
 
 
 def read_only(value: Any) -> Any:
@@ -55,7 +57,7 @@ class Task(ABC):
     """A batch of worlds' rules. Constructing one is cheap and starts nothing.
 
     The environment calls `reset` and `move` when layouts start and `begin_episode` before each episode. In each
-    slot it calls `decode`, `send`, `receive`, `move` if the vehicles have moved, and `observe`.
+    slot it calls `decode`, `send`, `receive`, then `drive` and `move` if the vehicles are due to move, and `observe`.
     """
 
     Settings: ClassVar[type[TaskSettings]] = TaskSettings
@@ -63,12 +65,25 @@ class Task(ABC):
     sensing: ClassVar[bool] = False  # whether reports hold `sensed_mw`
     agent_name: ClassVar[str] = "agent"
     shares: ClassVar[frozenset[str]] = frozenset()  # the metrics that are fractions from 0 to 1
+    # The presets that the task offers, each with the flat settings that it adds to the radio's preset of that name.
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {"standard": {}, "literature": {}}
 
     spec: Spec
     traffic: Traffic
+    effort = Effort()
 
     def __init__(self, settings: Any, worlds: int, band: Band) -> None:
         self.settings, self.worlds, self.band = settings, worlds, band
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        """The task's own defaults for flat settings such as `map` and `channel.KEY`, given the user's, unchecked."""
+        return {}
+
+    @property
+    def warm_up_slots(self) -> int:
+        """The length of the unscored episode that opens a layout; 0 if nothing carries over into an episode."""
+        return self.spec.episode_slots
 
     @abstractmethod
     def reset(self, seed: int, layouts: Ints) -> None:
@@ -97,6 +112,18 @@ class Task(ABC):
     @abstractmethod
     def metrics(self) -> dict[str, Floats]:
         """The figures of the episode that has just ended, each of shape (W,)."""
+
+    def links(self) -> int:
+        """About how many pairs of a sender and a listener one world has, which decides how many worlds fit."""
+        return self.spec.agents * self.traffic.vehicles
+
+    def drive(self) -> Floats | None:
+        """For driven traffic, (W, N): each platoon member's mean speed over the mobility step that is ending."""
+        return None
+
+    def gauges(self) -> dict[str, Floats]:
+        """For replays: what to plot over time, as it stands now. Names end in their unit, and shapes are (W, any)."""
+        return {}
 
     def bounds(self) -> dict[str, float]:
         """For the metrics that have one, the value that no agent can beat with these settings."""

@@ -7,7 +7,6 @@ from pydantic_core import to_jsonable_python
 from v2xlab import agents
 from v2xlab.bridge.mobility import MAPS, MOBILITIES
 from v2xlab.bridge.radio import RADIOS
-from v2xlab.bridge.radio.config import PRESETS
 from v2xlab.bridge.tasks import TASKS, task_class
 from v2xlab.experiments import terminal
 from v2xlab.experiments.results import value_text
@@ -17,16 +16,23 @@ from v2xlab.experiments.sweeps.definition import built_in_studies
 
 def list_names(as_json: bool) -> None:
     tasks = {
-        name: {"agents": agents.agent_names(name), "pretrained": list(pretrained(name)), "settings": _defaults(name)}
+        name: {
+            "agents": agents.agent_names(name),
+            "pretrained": list(pretrained(name)),
+            "presets": list(task_class(name).presets),
+            "settings": _defaults(name),
+        }
         for name in TASKS
     }
-    names = {"radios": RADIOS, "mobilities": MOBILITIES, "maps": MAPS, "presets": list(PRESETS)}
+    presets = list(dict.fromkeys(preset for name in TASKS for preset in task_class(name).presets))
+    names = {"radios": RADIOS, "mobilities": MOBILITIES, "maps": MAPS, "presets": presets}
     names["studies"] = built_in_studies()
     if as_json:
         terminal.print_json({"tasks": tasks} | names)
         return
     for name in TASKS:
         print(f"Task {name}\nAgents: {', '.join(agents.agent_names(name))}")
+        print(f"Presets: {', '.join(task_class(name).presets)}")
         print(f"Pretrained, for eval: {', '.join(pretrained(name)) or 'none'}\n")
         fields = task_class(name).Settings.model_fields
         rows = [[key, value_text(value), fields[key].description or ""] for key, value in _defaults(name).items()]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Self, cast
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -17,18 +18,17 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, UnknownName, unknown
 from v2xlab.experiments.files import digest
 
-TRAINING_WORLDS = 64
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
-_EVALUATION_WORLDS = (128, 32, 8, 1)  # the first that the scenario's size allows
+_FEWER_WORLDS = (32, 8, 2)  # tried in turn, if the scenario is too large for the task's usual number
 NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output")  # how a simulator is reached
 _SECTIONS = ("agent.", "train.", "evaluate.")
 
 
 class Budget(Settings):
     seed: int = Field(0, ge=0, le=MAX_SEED, description="Decides the traffic, the channel and the learner.")
-    slots: int = Field(512_000, ge=1, le=10**12, description="Of training, summed over worlds.")
+    slots: int = Field(ge=1, le=10**12, description="Of training, summed over worlds.")
     threads: int = Field(1, ge=1, le=1024, description="Torch's, in training.")
-    episodes: int = Field(500, ge=1, le=10**7, description="Of evaluation.")
+    episodes: int = Field(ge=1, le=10**7, description="Of evaluation.")
 
 
 class Stage(BaseModel):
@@ -65,23 +65,22 @@ class Plan(BaseModel):
     @classmethod
     def resolve(cls, task: str, agent: str, values: Mapping[str, Any]) -> Self:
         """Check flat `values`: `Budget`'s, `agent.KEY`, and the environment's, plain or `train.` or `evaluate.KEY`."""
-        budget = Budget.parse({key: value for key, value in values.items() if key in Budget.model_fields})
         shared = {k: v for k, v in values.items() if k not in Budget.model_fields and not k.startswith(_SECTIONS)}
         unbatched = {key: value for key, value in shared.items() if key not in BATCHING}
-        kind = config_class(task)
+        resolve, imposed = partial(config_class(task).resolve, task), agents.agent_class(task, agent).imposes
         try:
-            config = _evaluation_config(lambda v: kind.resolve(task, v), unbatched | section(values, "evaluate"))
+            config = _evaluation_config(resolve, {**unbatched, **section(values, "evaluate"), **imposed})
         except UnknownName as error:
             if error.what != "setting":
                 raise
             of_agent = [f"agent.{key}" for key in agents.agent_class(task, agent).Settings.model_fields]
             raise unknown("setting", error.name, [*error.valid, *Budget.model_fields, *of_agent]) from None
         spec, training = config.spec, None
+        usual = {"slots": config.effort.slots, "episodes": config.effort.episodes}
+        budget = Budget.parse(usual | {key: value for key, value in values.items() if key in Budget.model_fields})
         own = agents.agent_settings(task, agent, spec, section(values, "agent"))
         if is_learner(task, agent):
-            trained = kind.resolve(
-                task, {"worlds": min(TRAINING_WORLDS, kind.most_worlds)} | shared | section(values, "train")
-            )
+            trained = _batched(resolve, shared | section(values, "train"), "training_worlds")
             _check_carries_over(task, agent, section(values, "agent"), trained.spec, spec)
             training = Training(settings=_plain(trained.flat()), slots=budget.slots, threads=budget.threads)
         trial = Trial(settings=_plain(config.flat()), episodes=budget.episodes)
@@ -98,19 +97,22 @@ class Plan(BaseModel):
         """The same policy under other settings, with another `seed` or for other `episodes`."""
         if fixed := [key for key in changes if key.startswith(("agent.", "train.")) or key in ("slots", "threads")]:
             raise ConfigError(f"{fixed[0]} was fixed when the run was trained. Leave it out, or train another run.")
-        own = {"seed": self.seed, "episodes": self.trial.episodes}
-        budget = Budget.parse({key: changes.get(key, value) for key, value in own.items()})
-        rest = {key.removeprefix("evaluate."): value for key, value in changes.items() if key not in own}
+        rest = {key.removeprefix("evaluate."): v for key, v in changes.items() if key not in Budget.model_fields}
         stored = self.config(self.trial)
         kept = {"episodes_per_layout": stored.options.episodes_per_layout}
         config = _evaluation_config(stored.replace, kept | rest) if rest else stored
+        episodes = self.trial.episodes if config.effort == stored.effort else config.effort.episodes
+        own = {"seed": self.seed, "episodes": episodes, "slots": 1}
+        budget = Budget.parse({key: changes.get(key, value) for key, value in own.items()})
         trial = Trial(settings=_plain(config.flat()), episodes=budget.episodes)
         return self.model_copy(update={"seed": budget.seed, "trial": trial})
 
     def of_scheduler(self, name: str) -> Self:
         """A scheduler that meets the same layouts and fading."""
-        own = agents.agent_settings(self.task, name, self.config(self.trial).spec, {})
-        return self.model_copy(update={"agent": name, "agent_settings": _plain(dict(own)), "training": None})
+        config = self.config(self.trial).replace(agents.agent_class(self.task, name).imposes)
+        own = _plain(dict(agents.agent_settings(self.task, name, config.spec, {})))
+        trial = Trial(settings=_plain(config.flat()), episodes=self.trial.episodes)
+        return self.model_copy(update={"agent": name, "agent_settings": own, "training": None, "trial": trial})
 
     def config(self, stage: Stage) -> Config:
         return config_class(self.task).resolve(self.task, stage.settings)
@@ -170,11 +172,17 @@ def _check_carries_over(task: str, agent: str, values: dict[str, Any], trained: 
 
 
 def _evaluation_config(resolve: Callable[[dict[str, Any]], Config], values: dict[str, Any]) -> Config:
-    values = {"episodes_per_layout": 1} | values
-    for worlds in _EVALUATION_WORLDS[:-1]:
+    return _batched(resolve, {"episodes_per_layout": 1} | values, "evaluation_worlds")
+
+
+def _batched(resolve: Callable[[dict[str, Any]], Config], values: dict[str, Any], usual: str) -> Config:
+    """With the `worlds` in `values`; else with that field of the task's `Effort`, or as many as fit."""
+    config = resolve({"worlds": 1} | values)
+    most = getattr(config.effort, usual)
+    for worlds in () if "worlds" in values else (most, *(fewer for fewer in _FEWER_WORLDS if fewer < most)):
         with suppress(ConfigError):
             return resolve({"worlds": worlds} | values)
-    return resolve({"worlds": _EVALUATION_WORLDS[-1]} | values)
+    return config
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:

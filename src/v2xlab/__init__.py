@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from v2xlab.bridge.errors import ConfigError as ConfigError
     from v2xlab.bridge.errors import SimulatorError as SimulatorError
     from v2xlab.bridge.errors import V2xlabError as V2xlabError
-    from v2xlab.bridge.tasks.base import Rewards as Rewards
+    from v2xlab.bridge.contracts import Rewards as Rewards
     from v2xlab.bridge.tasks.base import Task as Task
     from v2xlab.bridge.tasks.base import TaskSettings as TaskSettings
 
@@ -28,10 +28,12 @@ _PUBLIC = {
     "agents.base": ("Agent", "AgentSettings", "Batch", "Learner"),
     "bridge.envs.core": ("Env", "make"),
     "bridge.errors": ("ConfigError", "SimulatorError", "V2xlabError"),
-    "bridge.tasks.base": ("Rewards", "Task", "TaskSettings"),
+    "bridge.tasks.base": ("Task", "TaskSettings"),
+    "bridge.contracts": ("Rewards",),
 }
 
-gymnasium.register("v2xlab/Platoon-v0", "v2xlab.bridge.envs.central:CentralView", kwargs={"task": "platoon"})
+for _task in ("platoon", "downlink", "broadcast"):
+    gymnasium.register(f"v2xlab/{_task.title()}-v0", "v2xlab.bridge.envs.central:CentralView", kwargs={"task": _task})
 
 
 def parallel_env(task: str, **settings: Any) -> "ParallelView":

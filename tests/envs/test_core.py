@@ -146,7 +146,7 @@ def test_the_simulators_and_the_fallback_agree_slot_by_slot(platoon, preset):
         ({"gap_m": float("nan")}, "gap_m=nan is not possible"),
         ({"min_speed_mps": 20}, "above max_speed_mps"),
         ({"mec_deadline_ms": 200}, "mec_deadline_ms=200 is not possible"),
-        ({"channel": {"v2v_loss": "literature"}}, "Use the preset literature"),
+        ({"channel": {"v2v_loss": "literature"}}, "Choose the preset that has it"),
         ({"observation_fn": lambda view: view.aoi_ms.fill(1)}, "read-only"),
         ({"seed": -1}, "seed=-1 is not possible"),
         ({"worlds": 60_000, "platoons": 100}, "above the limit"),

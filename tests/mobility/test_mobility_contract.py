@@ -45,7 +45,7 @@ def test_followers_start_in_line_behind_their_leader(make, traffic, name, map_na
     xy_m = scene.position_m[:, :-1, :2].reshape(4, 7, size, 2)
     heading = np.radians(scene.heading_deg[:, :-1]).reshape(4, 7, size)[..., 1:]
     assert_allclose(-np.diff(xy_m, axis=2), gap_m * np.stack([np.sin(heading), np.cos(heading)], -1), atol=ROUNDING_M)
-    assert distance_to_roads_m(xy_m, mobility.roads()).max() == 0
+    assert distance_to_roads_m(xy_m, mobility.terrain().roads).max() == 0
 
 
 def test_f15_a_vehicle_is_at_x0_plus_vt(make, play, name):
@@ -78,7 +78,7 @@ def test_vehicles_circulate_on_the_lanes_at_constant_speed(make, play, name, map
     moved_m = np.abs(np.diff(run.position_m, axis=0)).sum(-1)
     assert_allclose(moved_m, run.speed_mps[1:] / 10, rtol=0, atol=ROUNDING_M)
     # Exactly, because lanes 7 m apart are on the very edge of line of sight.
-    assert distance_to_roads_m(run.position_m[::7, :, :-1, :2], mobility.roads()).max() == 0
+    assert distance_to_roads_m(run.position_m[::7, :, :-1, :2], mobility.terrain().roads).max() == 0
 
 
 def test_standing_vehicles_stay_put(make, play, name, map_name):

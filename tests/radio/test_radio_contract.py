@@ -177,7 +177,7 @@ def test_a_world_does_not_depend_on_its_batch(backend, start, random_scene, rand
     rng = np.random.default_rng(0)
     scene, layouts = random_scene(rng, 40, 12), rng.choice(10**9, 40)
     batch = start(backend, scene, layouts=layouts, sensing=True)
-    alone = start(backend, Scene(0, *(field[17:18] for field in scene[1:])), layouts=layouts[17:18], sensing=True)
+    alone = start(backend, Scene(0, *(field[17:18] for field in scene[1:-1])), layouts=layouts[17:18], sensing=True)
     for _ in range(5):
         slot = random_sent(rng, 40, 12, 3, 6, 4)
         report = batch.transmit(slot)

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from v2xlab.bridge.contracts import SLOT_S, Bools, Floats
-from v2xlab.bridge.tasks.base import Rewards
+from v2xlab.bridge.contracts import SLOT_S, Bools, Floats, Rewards
 from v2xlab.bridge.tasks.platoon.edge import jobs_waiting
 from v2xlab.bridge.tasks.platoon.model import (
     EPISODE_SLOTS,

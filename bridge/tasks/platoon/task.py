@@ -17,13 +17,14 @@ from v2xlab.bridge.contracts import (
     Ints,
     Kind,
     Report,
+    Rewards,
     Scene,
     Sent,
     Spec,
     Step,
     Traffic,
 )
-from v2xlab.bridge.tasks.base import Rewards, Task, read_only
+from v2xlab.bridge.tasks.base import Task, read_only
 from v2xlab.bridge.tasks.platoon import actions, prior, rewards
 from v2xlab.bridge.tasks.platoon.edge import EdgeQueues
 from v2xlab.bridge.tasks.platoon.model import (
@@ -55,7 +56,7 @@ class PlatoonTask(Task):
     """Each slot a leader is silent, updates the roadside unit (V2I) or sends part of its CAM to its followers (V2V)."""
 
     Settings = PlatoonSettings
-    needs = frozenset({Feature.PROMPT_REPORTS, Feature.COMING_FADING})
+    needs = frozenset({Feature.PROMPT_REPORTS, Feature.COMING_FADING, Feature.SIDELINK})
     agent_name = "platoon"
     shares = frozenset({"cam_delivery", "mec_failed"})
     settings: PlatoonSettings
@@ -248,6 +249,9 @@ class PlatoonTask(Task):
             "worst_aoi_ms": aoi_ms.mean(axis=2).max(axis=1),
             "cam_time_ms": cam_slots.mean(axis=1) * (SLOT_S * 1e3),
         } | (self._edge.metrics() if self._edge else {})
+
+    def gauges(self) -> dict[str, Floats]:
+        return {"aoi_ms": self._view.aoi_ms.astype(np.float64), "cam_left_bytes": self._view.cam_bits / 8}
 
     def bounds(self) -> dict[str, float]:
         """With a threshold above 0 dB one update at most gets through on a subchannel, so at most S leaders have each
