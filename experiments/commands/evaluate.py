@@ -19,7 +19,7 @@ from v2xlab.experiments.runs.scoring import Score, score
 
 def evaluate(target: str, agent: str | None, values: dict[str, Any], as_json: bool) -> None:
     with terminal.working():
-        plan, folder = _plan(target, agent, values)
+        plan, folder = plan_of(target, agent, values)
         with terminal.progress(f"Evaluating {user_files.short(plan.agent)}") as advance:
             found = score(plan, folder, advance)
     if as_json:
@@ -66,7 +66,7 @@ def _intervals(plan: Plan, found: Score) -> dict[str, statistics.Interval]:
     return {name: statistics.interval(v, name, name in shares, found.layouts) for name, v in found.by_layout.items()}
 
 
-def _plan(target: str, agent: str | None, values: dict[str, Any]) -> tuple[Plan, RunFolder | None]:
+def plan_of(target: str, agent: str | None, values: dict[str, Any]) -> tuple[Plan, RunFolder | None]:
     folder = RunFolder(Path(target))
     is_task = (target in TASKS or user_file(target) or is_scenario(target)) and (agent or not folder.exists())
     if is_task or not (folder.path.is_dir() or ("/" in target and not target.endswith(".py"))):
