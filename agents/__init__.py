@@ -17,6 +17,10 @@ LEARNERS = {
     "maddpg-global": f"{_DDPG}:MaddpgGlobal",
     "maddpg-decentralized": f"{_DDPG}:MaddpgDecentralized",
     "ddpg-centralized": f"{_DDPG}:DdpgCentralized",
+    "maddpg": f"{_DDPG}:Maddpg",
+    "ddpg": f"{_DDPG}:MaddpgDecentralized",
+    "option-critic": "v2xlab.agents.learners.option_critic:OptionCritic",
+    "qmix": "v2xlab.agents.learners.qmix:Qmix",
     "mappo": "v2xlab.agents.learners.mappo:Mappo",
 }
 _ANY_TASK = {"random": "v2xlab.agents.schedulers.uniform:Uniform"}

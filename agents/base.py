@@ -46,7 +46,7 @@ class Agent(ABC):
 
 
 class Batch(NamedTuple):
-    """One slot of every world, as a learner gets it."""
+    """One slot of every world, as a learner gets it. The rewards are those of this action, however late they came."""
 
     obs: NDArray[np.float32]  # (W, A, ...)
     mask: Bools  # (W, A, H, K)
@@ -59,6 +59,13 @@ class Batch(NamedTuple):
     final: Bools  # (W, A) nothing after this slot counts towards a value
     episode_over: bool  # the next batch does not follow from this one
     progress: float  # the share of the training budget spent, this slot included
+    acting: Bools | None = None  # (W, A) who decided; None for all
+    slot: int = 0  # of the decision, counted from the start of the layout
+
+    @property
+    def playing(self) -> Bools | None:
+        """(W,) the worlds in which anyone decided, unless that is all of them."""
+        return None if self.acting is None or self.acting.all() else np.any(self.acting, axis=1)
 
 
 class Learner(Agent):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from v2xlab.agents import checkpoint
 from v2xlab.agents.base import Batch, Learner
 from v2xlab.agents.evaluation import known_mean
 from v2xlab.agents.playing import play
+from v2xlab.bridge.contracts import Action, Rewards, Step
 from v2xlab.bridge.envs.base import Batched
 
 
@@ -64,6 +66,7 @@ class Trainer:
     def episode(self) -> Episode:
         env = self.env
         diagnostics: dict[str, float] = {}
+        unrewarded: deque[tuple[Step, Action, Step]] = deque()
         with own_torch_state(0, self._threads):
             torch.set_rng_state(self._torch_state)
             layout = int(self._episodes) // self._layout_episodes * env.worlds
@@ -71,24 +74,34 @@ class Trainer:
             steps_left = (self.budget - self.slots) // env.worlds
             for step, action, after in itertools.islice(play(env, self.learner, first, explore=True), steps_left):
                 self.slots += env.worlds
-                batch = Batch(
-                    step.obs,
-                    step.mask,
-                    np.asarray(action),
-                    after.reward,
-                    after.parts,
-                    after.team,
-                    after.obs,
-                    after.mask,
-                    final=after.terminated | after.truncated if env.spec.deadline else after.terminated,
-                    episode_over=env.done,
-                    progress=self.slots / self.budget,
-                )
-                diagnostics.update(self.learner.update(batch) or {})
+                unrewarded.append((step, action, after))
+                prompt = (Rewards(after.reward, after.parts, after.team),)
+                for rewards in prompt if after.settled is None else after.settled:
+                    batch = self._batch(*unrewarded.popleft(), rewards, env.done and not unrewarded)
+                    diagnostics.update(self.learner.update(batch) or {})
             self._torch_state = torch.get_rng_state()
         self._episodes += 1 if env.done else 0.5
         metrics = env.metrics() if env.done and not env.warm_up else {}
         return Episode(self.slots, {name: float(known_mean(value)) for name, value in metrics.items()}, diagnostics)
+
+    def _batch(self, step: Step, action: Action, after: Step, rewards: Rewards, episode_over: bool) -> Batch:
+        final = after.terminated | after.truncated if self.env.spec.deadline else after.terminated
+        agents = step.obs.shape[1]  # a team that is not fixed may have grown since
+        return Batch(
+            step.obs,
+            step.mask,
+            np.asarray(action),
+            rewards.reward[:, :agents],
+            rewards.parts[:, :agents],
+            rewards.team,
+            after.obs[:, :agents],
+            after.mask[:, :agents],
+            final[:, :agents],
+            episode_over,
+            progress=self.slots / self.budget,
+            acting=step.acting,
+            slot=step.slot,
+        )
 
     def state(self) -> dict[str, torch.Tensor]:
         """Everything needed to go on from here, while `resumable`. The tensors are not copies."""

@@ -6,21 +6,28 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
+from v2xlab.agents.learners.choices import ByChoice, features_of, summary, usual_widths
+from v2xlab.agents.learners.decisions import Columns, Decisions
 from v2xlab.agents.learners.networks import Prior, Stack, Widths, as_input, masked, sample
-from v2xlab.bridge.contracts import Action, Spec, Step
+from v2xlab.bridge.contracts import Action, Bools, Ints, Spec, Step
 
 
 class MappoSettings(AgentSettings):
-    widths: Widths = (64, 64)
+    widths: Widths = Field(description="By default 32, 32 where the observation describes each choice, else 64, 64.")
     prior: bool = Field(True, description="Start from the task's suggestion of where to explore.")
     gamma: float = Field(ge=0, le=1, description="By default the task's.")
     gae_lambda: float = Field(0.5, ge=0, le=1)
     clip: float = Field(0.2, gt=0, description="How far one rollout may move an action's probability ratio.")
-    rollout_slots: int = Field(3200, ge=1, description="Of all worlds between updates; an episode's end cuts it.")
+    rollout_slots: int = Field(
+        3200,
+        ge=1,
+        description="Between updates, at most an episode's; decisions, if the team is not fixed.",
+    )
     epochs: int = Field(2, ge=1, le=100)
     minibatches: int = Field(8, ge=1)
     rate: float = Field(3e-3, gt=0, le=1, description="Adam's; it falls linearly to 5%.")
@@ -31,16 +38,17 @@ class MappoSettings(AgentSettings):
 class TeamCritic(nn.Module):
     """Each agent's value, from its own observation and the team's mean embedding: any number of agents fits."""
 
-    def __init__(self, features: int, widths: tuple[int, ...]) -> None:
+    def __init__(self, spec: Spec, widths: tuple[int, ...]) -> None:
         super().__init__()
-        self.embed = Stack(1, [features, widths[0]], last_bound=None)
+        self.spec = spec
+        self.embed = Stack(1, [features_of(spec), widths[0]], last_bound=None)
         self.team = Stack(1, [widths[0], *widths], last_bound=None)
         self.own = nn.Parameter(torch.zeros(widths[0]))
         self.shared = Stack(1, [widths[-1], 1])
 
     def forward(self, obs: Tensor) -> Tensor:
         """(B, A, F) to (B, A)."""
-        terms = self.embed.forward(obs.flatten(0, 1)[None]).relu_().view(*obs.shape[:2], -1)
+        terms = summary(self.embed, self.spec, obs)
         team = self.team.forward(terms.sum(1)[None] * obs.shape[1] ** -0.5).relu_()
         return self.shared.forward(team)[0] + terms @ self.own
 
@@ -59,22 +67,24 @@ class Mappo(Learner):
 
     @classmethod
     def refuses(cls, spec: Spec) -> str | None:
-        if not spec.choices[0]:
-            return "its actions are discrete; for continuous ones use maddpg-decentralized"
-        return None if spec.fixed_team else "it needs the same agents in every slot"
+        return None if spec.choices[0] else "its actions are discrete; for continuous ones use ddpg"
 
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
-        return super().settings_for(spec, {"gamma": spec.discount, **values})
+        return super().settings_for(spec, {"gamma": spec.discount, "widths": usual_widths(spec), **values})
 
     def __init__(self, spec: Spec, settings: MappoSettings, seed: int) -> None:
         super().__init__(spec, settings, seed)
-        features = math.prod(spec.obs_shape)
-        self.actor = Stack(1, [features, *settings.widths, math.prod(spec.choices)])
+        self.actor: nn.Module
+        if spec.obs_by_choice:
+            self.actor = ByChoice(1, spec, True, settings.widths, each=1, common=0)
+        else:
+            self.actor = Stack(1, [features_of(spec), *settings.widths, math.prod(spec.choices)])
         self.prior = Prior(spec, settings.prior)
-        self.critic = TeamCritic(features, settings.widths)
+        self.critic = TeamCritic(spec, settings.widths)
         self.optimiser = torch.optim.Adam([*self.actor.parameters(), *self.critic.parameters()], fused=True)
         self.rollout: list[Batch] = []
+        self.decisions = Decisions()
 
     def logits(self, obs: Tensor, mask: Tensor) -> Tensor:
         """(B, A, H, K) from observations (B, A, F)."""
@@ -82,15 +92,38 @@ class Mappo(Learner):
 
     @torch.inference_mode()
     def act(self, step: Step, seen: Any, explore: bool) -> Action:
-        logits = self.logits(as_input(seen, explore), torch.tensor(step.mask))
+        if self.spec.fixed_team:
+            return self._choose(seen, step.mask, explore)
+        action = np.zeros(step.mask.shape[:3], np.int64)
+        if len((rows := np.nonzero(step.acting))[0]):
+            action[rows] = self._choose(seen[rows][:, None], step.mask[rows][:, None], explore)[:, 0]
+        return action
+
+    def _choose(self, obs: NDArray[np.float32], mask: Bools, explore: bool) -> Ints:
+        logits = self.logits(as_input(obs, explore), torch.tensor(mask))
         return (sample(logits.softmax(-1)) if explore else logits.argmax(-1)).numpy()
 
     def update(self, batch: Batch) -> dict[str, float] | None:
+        if not self.spec.fixed_team:
+            self.decisions.add(batch)
+            # Counting takes a pass over the transitions, so it is not done in every slot.
+            due = batch.slot % 100 == 99 and len(self.decisions) >= self.settings.rollout_slots
+            return self._learn_alone(self.decisions.take(), batch.progress) if due else None
         self.rollout.append(batch)
         if not batch.episode_over and len(self.rollout) * len(batch.obs) < self.settings.rollout_slots:
             return None
         rollout, self.rollout = self.rollout, []
         return self._learn(rollout)
+
+    def _learn_alone(self, columns: Columns, progress: float) -> dict[str, float]:
+        """Each decision as a team of one, looking one decision ahead."""
+        obs, mask, action, reward, next_obs, final = (torch.from_numpy(array[:, None]) for array in columns.values())
+        with torch.no_grad():
+            # Rewards per slot are tiny where decisions are rare, and the critic starts near 0.
+            reward = ((reward - reward.mean()) / (reward.std(correction=0) + 1e-12)).float()
+            returns = reward + self.settings.gamma * ~final * self.critic(next_obs.flatten(2))
+            advantage = returns - self.critic(obs.flatten(2))
+        return self._improve(obs.flatten(2), mask, action[..., None], advantage, returns, progress)
 
     def _learn(self, rollout: list[Batch]) -> dict[str, float]:
         settings, last = self.settings, rollout[-1]
@@ -106,12 +139,19 @@ class Mappo(Learner):
             reward, discount = column("reward").float().view(by_slot), settings.gamma * ~column("final").view(by_slot)
             advantage = advantages(reward, value[:-1], value[1:], discount, settings.gae_lambda).flatten(0, 1)
             returns = advantage + value[:-1].flatten(0, 1)
+        return self._improve(obs, mask, action, advantage, returns, last.progress)
+
+    def _improve(
+        self, obs: Tensor, mask: Tensor, action: Tensor, advantage: Tensor, returns: Tensor, progress: float
+    ) -> dict[str, float]:
+        settings = self.settings
+        with torch.no_grad():
             advantage = (advantage - advantage.mean()) / (advantage.std(correction=0) + 1e-8)
             old = self.logits(obs, mask).log_softmax(-1).gather(3, action).sum((2, 3))
             log_prior = masked(self.prior(obs), mask).log_softmax(-1)
 
-        self.optimiser.param_groups[0]["lr"] = settings.rate * (1 - 0.95 * last.progress)
-        pull = settings.temperature_start * (settings.temperature_end / settings.temperature_start) ** last.progress
+        self.optimiser.param_groups[0]["lr"] = settings.rate * (1 - 0.95 * progress)
+        pull = settings.temperature_start * (settings.temperature_end / settings.temperature_start) ** progress
         for _ in range(settings.epochs):
             for rows in torch.randperm(len(obs)).chunk(settings.minibatches):
                 some_obs, some_advantage = obs[rows], advantage[rows]

@@ -86,13 +86,19 @@ class Prior(nn.Module):
 
     def __init__(self, spec: Spec, used: bool) -> None:
         super().__init__()
-        self.register_buffer("logits", torch.tensor(spec.prior_logits.reshape(-1) * used, dtype=torch.float32))
-        weights = np.zeros((*spec.obs_shape, *spec.choices)) if spec.prior_weights is None else spec.prior_weights
-        self.register_buffer("weights", torch.tensor(weights.reshape(-1, len(self.logits)) * used, dtype=torch.float32))
+        weights = spec.prior_weights
+        if weights is None:
+            weights = np.zeros(spec.obs_shape[2] if spec.obs_by_choice else (*spec.obs_shape, *spec.choices))
+        weights = weights.reshape(-1, 1 if spec.obs_by_choice else spec.prior_logits.size)
+        self.register_buffer("weights", torch.tensor(weights * used, dtype=torch.float32))
+        # Saved only with a policy that is tied to the number of choices anyway.
+        logits = torch.tensor(spec.prior_logits.reshape(-1) * used, dtype=torch.float32)
+        self.register_buffer("logits", logits, persistent=not spec.obs_by_choice)
 
     def forward(self, obs: Tensor) -> Tensor:
-        """(..., F) to (..., H x K)."""
-        return obs @ self.weights.to(obs.dtype) + self.logits
+        """(..., all features) to (..., H x K)."""
+        terms = obs.reshape(-1, len(self.weights)) @ self.weights.to(obs.dtype)
+        return terms.view(*obs.shape[:-1], -1) + self.logits
 
 
 def as_input(obs: NDArray[np.float32], explore: bool) -> Tensor:

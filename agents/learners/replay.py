@@ -19,8 +19,12 @@ class Replay:
     def __len__(self) -> int:
         return min(self.added, self.capacity)
 
-    def add(self, **arrays: NDArray[Any]) -> None:
-        """Append arrays that lead with the same number of rows."""
+    def add(self, keep: NDArray[Any] | None = None, **arrays: NDArray[Any]) -> None:
+        """Append arrays that lead with the same number of rows; if `keep` is given, only the rows that it marks."""
+        if keep is not None:
+            if not keep.any():
+                return
+            arrays = {name: array[keep] for name, array in arrays.items()}
         rows = {
             name: torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
             for name, array in arrays.items()

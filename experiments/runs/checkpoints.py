@@ -1,5 +1,6 @@
 """A run's two checkpoints: the finished policy, and the state from which training goes on."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -61,11 +62,11 @@ def load_policy(folder: RunFolder, plan: Plan, spec: Spec) -> Learner:
 
 
 def _act_alike(learner: Learner, twin: Learner, env: Batched) -> bool:
-    def actions(agent: Learner) -> Any:
+    def actions(agent: Learner) -> list[Any]:
         with own_torch_state(0):
-            return np.array([action for _, action, _ in play(env, agent, env.reset(layout=0))])
+            return [action for _, action, _ in itertools.islice(play(env, agent, env.reset(layout=0)), 1000)]
 
-    return np.array_equal(actions(learner), actions(twin))
+    return all(map(np.array_equal, actions(learner), actions(twin)))
 
 
 def _save(folder: RunFolder, name: str, state: dict[str, Tensor], **notes: Any) -> None:

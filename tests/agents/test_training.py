@@ -13,8 +13,11 @@ from v2xlab.agents.training import Trainer
 
 QUICK = {"batch": 8, "warm_up_slots": 16, "head_start": 0, "slots_per_update": 40, "replay_slots": 300}
 TINY_PAPER = {"recipe": "paper", "actor_widths": [8], "local_widths": [8], "global_widths": [8]}
-CASES = [(name, {"rollout_slots": 70, "minibatches": 2} if name == "mappo" else QUICK) for name in LEARNERS]
-CASES += [(name, TINY_PAPER | QUICK) for name in LEARNERS if name != "mappo"]
+MIXING = {key: value for key, value in QUICK.items() if key != "head_start"} | {"target_every": 3}
+OWN = {"mappo": {"rollout_slots": 70, "minibatches": 2}, "qmix": MIXING, "option-critic": MIXING}
+CASES = [(name, OWN.get(name, QUICK)) for name in LEARNERS if name != "ddpg"]
+CASES += [("option-critic", MIXING | {"termination": True, "shared": False})]
+PAPER_CASES = [(name, TINY_PAPER | QUICK) for name in list(LEARNERS)[:4]]
 
 
 def trainer(env, name, settings, slots):
@@ -31,7 +34,7 @@ def same(first, second):
     return first.keys() == second.keys() and all(torch.equal(first[key], second[key]) for key in first)
 
 
-@pytest.mark.parametrize(("name", "settings"), CASES)
+@pytest.mark.parametrize(("name", "settings"), CASES + PAPER_CASES)
 def test_a_resumed_run_ends_as_the_uninterrupted_one(platoon, name, settings):
     def fresh():
         return trainer(platoon(platoons=3, worlds=2, episodes_per_layout=1), name, settings, 550)

@@ -9,8 +9,8 @@ from torch.nn.functional import huber_loss, mse_loss
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
 from v2xlab.agents.learners.ddpg.heads import SoftmaxHead, TanhHead
-from v2xlab.agents.learners.ddpg.settings import RECIPES, DdpgSettings
-from v2xlab.agents.learners.networks import Joint, PerAgent, as_input, frozen_copy
+from v2xlab.agents.learners.ddpg.settings import BY_CHOICE, RECIPES, DdpgSettings
+from v2xlab.agents.learners.networks import Joint, as_input, frozen_copy
 from v2xlab.agents.learners.replay import Replay
 from v2xlab.bridge.contracts import Action, Spec, Step
 from v2xlab.bridge.errors import ConfigError
@@ -29,6 +29,7 @@ class Ddpg(Learner):
     Settings = DdpgSettings
     settings: DdpgSettings
 
+    defaults: ClassVar[Mapping[str, Any]] = {}
     joint_actor: ClassVar[bool] = False
     global_count: ClassVar[int]  # 3 is the cascade
     global_reward: ClassVar[Literal["team", "mean"]] = "team"
@@ -40,8 +41,10 @@ class Ddpg(Learner):
 
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
-        of_task = {"gamma": spec.discount, "head": "softmax" if spec.choices[0] else "tanh"}
-        values = {**of_task, **RECIPES.get(str(values.get("recipe")), {}), **values}
+        of_task: dict[str, Any] = {"gamma": spec.discount, "head": "softmax" if spec.choices[0] else "tanh"}
+        if spec.obs_by_choice:
+            of_task |= BY_CHOICE
+        values = {**of_task, **cls.defaults, **RECIPES.get(str(values.get("recipe")), {}), **values}
         if values["head"] == "softmax" and not spec.choices[0]:
             raise ConfigError("agent.head=softmax needs discrete actions, and these are continuous. Leave it out.")
         return super().settings_for(spec, values)
@@ -51,7 +54,7 @@ class Ddpg(Learner):
         self.head = head = (SoftmaxHead if settings.head == "softmax" else TanhHead)(spec, settings)
         self.form = "discrete" if settings.head == "softmax" else "continuous"
         sizes = [head.features, *settings.actor_widths, head.outputs]
-        self.actor = Joint(spec.agents, sizes) if self.joint_actor else PerAgent(1, spec.agents, settings.shared, sizes)
+        self.actor = Joint(spec.agents, sizes) if self.joint_actor else head.actors()
         local_count = spec.parts if self.local_reward == "each part" else 1
         self.local = head.local_critics(local_count) if self.local_reward else None
         self.joint = head.global_critics(self.global_count) if self.global_count else None
@@ -91,7 +94,8 @@ class Ddpg(Learner):
             # Without the cache, since the weights change between the passes of one update.
             with torch.autocast("cpu", torch.bfloat16, settings.bfloat16, cache_enabled=False):
                 losses |= self.learn(self.replay.sample(settings.batch), batch.progress)
-        self._episode_slots += len(batch.obs)
+        # A world that ends early leaves gaps in the replay's rows, which an audit cannot follow.
+        self._episode_slots += len(batch.obs) if batch.playing is None else self.replay.capacity
         if batch.episode_over:
             if self.joint is not None and batch.final.all() and self._episode_slots <= len(self.replay):
                 losses |= self._audit(self.joint, self.replay.latest(self._episode_slots), len(batch.obs), *learned_in)
@@ -150,6 +154,7 @@ class Ddpg(Learner):
         }
         worlds, agents = batch.reward.shape
         self.replay.add(
+            keep=batch.playing,
             obs=batch.obs.reshape(worlds, agents, -1),
             mask=batch.mask,
             action=batch.action,

@@ -29,6 +29,17 @@ _PAPER = {
 }
 # The paper's prose gives other figures than its table of parameters.
 _PAPER_PROSE = {"actor_widths": (300, 400), "local_widths": (300, 400), "global_widths": (300, 400)}
+# A network that runs once for each choice gets more out of a sample, and costs more.
+BY_CHOICE = {
+    "actor_widths": (32, 32),
+    "local_widths": (32, 32),
+    "global_widths": (32, 32),
+    "batch": 32,
+    "replay_slots": 25_600,
+    "head_start": 100,
+    "temperature_start": 0.02,
+    "temperature_end": 0.002,
+}
 RECIPES: dict[str, dict[str, Any]] = {
     "tuned": {},
     "paper": _PAPER,

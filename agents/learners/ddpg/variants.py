@@ -1,4 +1,6 @@
-"""The platoon paper's four learners."""
+"""The platoon paper's four learners, and the downlink paper's two baselines."""
+
+from typing import ClassVar
 
 from v2xlab.agents.learners.ddpg.learner import Ddpg
 
@@ -16,9 +18,16 @@ class MaddpgGlobal(Ddpg):
 
 
 class MaddpgDecentralized(Ddpg):
-    """Independent DDPG: no global critic."""
+    """Independent DDPG, also named `ddpg`: no global critic."""
 
     global_count, local_reward = 0, "reward"
+
+
+class Maddpg(Ddpg):
+    """An actor for each agent, and a critic of the mean reward that sees all observations and actions."""
+
+    defaults: ClassVar = {"shared": False}
+    global_count, global_reward, local_reward = 1, "mean", None
 
 
 class DdpgCentralized(Ddpg):
