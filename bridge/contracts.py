@@ -188,6 +188,21 @@ class Step(NamedTuple):
     settled: tuple[Rewards, ...] | None = None
 
 
+class Profile(NamedTuple):
+    """A metric that is a curve: at each `x`, `total` over `count`. Both add up over worlds and episodes."""
+
+    x_name: str  # with its unit, such as "distance_m"
+    y_name: str
+    x: Floats  # (X,)
+    total: Floats  # (W, X)
+    count: Floats  # (W, X)
+
+    def pooled(self) -> dict[str, list[Any]]:
+        """Over all worlds, as JSON holds it: None where nothing was counted."""
+        sums = zip(self.total.sum(axis=0).tolist(), self.count.sum(axis=0).tolist(), strict=True)
+        return {self.x_name: self.x.tolist(), self.y_name: [total / count if count else None for total, count in sums]}
+
+
 @dataclass(frozen=True)
 class Spec:
     """The shapes of a task: all that a learner knows about it."""

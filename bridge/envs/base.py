@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
-from v2xlab.bridge.contracts import Action, Floats, Form, Spec, Step
+from v2xlab.bridge.contracts import Action, Floats, Form, Profile, Spec, Step
 from v2xlab.bridge.tasks.base import Effort
 
 
@@ -30,6 +30,10 @@ class Config(Protocol):
 
     @property
     def options(self) -> Batching: ...
+
+    @property
+    def sight(self) -> str:
+        """What decides the line of sight; empty if that is not ours to know."""
 
     @property
     def spec(self) -> Spec: ...
@@ -70,6 +74,8 @@ class Batched(Protocol):
     def step(self, action: Action, form: Form | None = None) -> Step: ...
 
     def metrics(self) -> dict[str, Floats]: ...
+
+    def profiles(self) -> dict[str, Profile]: ...
 
     def view(self) -> Any: ...
 

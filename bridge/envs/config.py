@@ -109,6 +109,10 @@ class EnvConfig:
     def effort(self) -> Effort:
         return self.build_task().effort
 
+    @property
+    def sight(self) -> str:
+        return self.build_mobility(self.build_task()).terrain().sight
+
     def bounds(self) -> dict[str, float]:
         return self.build_task().bounds()
 

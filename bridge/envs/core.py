@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, Report, Scene, Sent, Step
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, Profile, Report, Scene, Sent, Step
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import MAX_SEED, EnvConfig
 from v2xlab.bridge.errors import ConfigError
@@ -129,9 +129,11 @@ class Env:
 
     def metrics(self) -> dict[str, Floats]:
         """The figures of the episode that has just ended, each of shape (W,)."""
-        if not (self._in_layout and self.done):
-            raise ConfigError("Metrics exist once an episode has ended: step until env.done.")
-        return self.task.metrics()
+        return self._ended().metrics()
+
+    def profiles(self) -> dict[str, Profile]:
+        """Its metrics that are curves."""
+        return self._ended().profiles()
 
     def view(self) -> Any:
         """What each agent can know by itself, in physical units."""
@@ -170,6 +172,11 @@ class Env:
     def _started(self) -> Task:
         if not self._in_layout:
             raise ConfigError("There is nothing to see yet: call reset() first.")
+        return self.task
+
+    def _ended(self) -> Task:
+        if not (self._in_layout and self.done):
+            raise ConfigError("Metrics exist once an episode has ended: step until env.done.")
         return self.task
 
     def _start_layouts(self) -> None:

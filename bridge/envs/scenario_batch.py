@@ -17,7 +17,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import Action, Floats, Form, Spec, Step
+from v2xlab.bridge.contracts import Action, Floats, Form, Profile, Spec, Step
 from v2xlab.bridge.envs import scenario
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import flatten, section
@@ -60,6 +60,7 @@ class ScenarioConfig:
     """`task` is a C++ file or `PROTOCOL:COMMAND`, with its path made absolute."""
 
     warm_ups: ClassVar[int] = 0
+    sight: ClassVar[str] = ""
     effort: ClassVar[Effort] = Effort(training_worlds=1, evaluation_worlds=1)
 
     task: str
@@ -204,6 +205,9 @@ class ScenarioBatch:
         if not (self.done and self._metrics):
             raise ConfigError("Metrics exist once an episode has ended: step until env.done.")
         return {name: np.array([value]) for name, value in self._metrics.items()}
+
+    def profiles(self) -> dict[str, Profile]:
+        return {}
 
     def view(self) -> Any:
         raise ConfigError("A scenario has no view or oracle; let the agent see 'obs'.")

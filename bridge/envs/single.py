@@ -39,4 +39,5 @@ def action_space(env: Env, agents: int) -> spaces.Space[Any]:
 
 def closing_info(env: Env) -> dict[str, Any]:
     """What the last step of an episode adds to `info`."""
-    return {"warm_up": env.warm_up, "metrics": {name: value[0].item() for name, value in env.metrics().items()}}
+    metrics = {name: value[0].item() for name, value in env.metrics().items()}
+    return {"warm_up": env.warm_up, "metrics": metrics | {name: one.pooled() for name, one in env.profiles().items()}}

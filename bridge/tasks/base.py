@@ -18,6 +18,7 @@ from v2xlab.bridge.contracts import (
     GainsOf,
     Ints,
     Outcome,
+    Profile,
     Report,
     Rewards,
     Scene,
@@ -113,6 +114,10 @@ class Task(ABC):
     def metrics(self) -> dict[str, Floats]:
         """The figures of the episode that has just ended, each of shape (W,)."""
 
+    def profiles(self) -> dict[str, Profile]:
+        """The metrics of that episode that are curves."""
+        return {}
+
     def links(self) -> int:
         """About how many pairs of a sender and a listener one world has, which decides how many worlds fit."""
         return self.spec.agents * self.traffic.vehicles
@@ -146,24 +151,36 @@ class Task(ABC):
         return step.obs.reshape(self.worlds, -1)
 
     def shaping(
-        self, agents: int, observations: dict[str, Any], rewards: dict[str, Any]
+        self,
+        agents: int | Callable[[], int],
+        observations: dict[str, Any],
+        rewards: dict[str, Any],
+        rewarded: Callable[[], Any] | None = None,
     ) -> tuple[Callable[[Any], NDArray[np.float32]], Callable[[Any], Rewards]]:
         """The chosen `observation_fn` and `reward_fn`: made by one of the factories named, or the user's.
 
         A user's gets `view()`, and not the task's own state. It is tried once, so that a fault shows before any work.
-        """
-        leading = (self.worlds, agents)
 
-        def choose(setting: str, built_in: dict[str, Any], finish: Callable[[Any], Any]) -> Callable[[Any], Any]:
+        Args:
+            agents: The number of agent rows, or what tells it if it may grow.
+            rewarded: What a user's reward gets in place of `view()`, if that must not hold the results.
+        """
+
+        def leading() -> tuple[int, int]:
+            return self.worlds, agents() if callable(agents) else agents
+
+        def choose(
+            setting: str, built_in: dict[str, Any], finish: Callable[[Any], Any], given: Callable[[], Any]
+        ) -> Callable[[Any], Any]:
             chosen = getattr(self.settings, setting)
             function = lookup(setting, chosen, built_in) if isinstance(chosen, str) else chosen
             if function in built_in.values():
                 return function()
             try:
-                finish(function(self.view()))
+                finish(function(given()))
             except Exception as error:
                 raise ConfigError(f"{setting}={chosen!r} fails: {type(error).__name__}: {error}") from error
-            return lambda _: finish(function(self.view()))
+            return lambda _: finish(function(given()))
 
         def checked(what: str, value: Any, shape: tuple[int, ...], more_axes: bool, dtype: type) -> NDArray[Any]:
             array: NDArray[Any] = np.array(value, dtype)
@@ -177,14 +194,16 @@ class Task(ABC):
         def as_rewards(value: Any) -> Rewards:
             if isinstance(value, Rewards):
                 return Rewards(
-                    checked("reward", value.reward, leading, False, np.float64),
-                    checked("array of reward parts", value.parts, leading, True, np.float64),
-                    checked("team reward", value.team, leading[:1], False, np.float64),
+                    checked("reward", value.reward, leading(), False, np.float64),
+                    checked("array of reward parts", value.parts, leading(), True, np.float64),
+                    checked("team reward", value.team, leading()[:1], False, np.float64),
                 )
-            reward = checked("reward", value, leading, False, np.float64)
+            reward = checked("reward", value, leading(), False, np.float64)
             return Rewards(reward, reward[..., None], reward.mean(axis=1))
 
         def as_obs(value: Any) -> NDArray[np.float32]:
-            return checked("observation", value, leading, True, np.float32)
+            return checked("observation", value, leading(), True, np.float32)
 
-        return choose("observation_fn", observations, as_obs), choose("reward_fn", rewards, as_rewards)
+        return choose("observation_fn", observations, as_obs, self.view), choose(
+            "reward_fn", rewards, as_rewards, rewarded or self.view
+        )
