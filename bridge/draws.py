@@ -25,6 +25,7 @@ class Stream(IntEnum):
     PLACEMENT = 2
     TASK = 3
     AGENT = 4
+    ERRORS = 5
 
 
 def mix(keys: ArrayLike) -> Keys:

@@ -53,7 +53,7 @@ class Ns3Radio(Radio):
         settings = channel.model_dump(exclude={"v2v_loss", "noise_dbm", "report_delay_slots"})
         settings |= {"literature": channel.v2v_loss == "literature", "noise_mw": channel.noise_mw}
         settings |= {"subchannels": int(subchannels), "sensing": bool(sensing)}
-        self._settings = {name: np.array(value) for name, value in settings.items()}
+        self._settings = {name: np.array(value) for name, value in settings.items() if not isinstance(value, str)}
         self._peer: Conversation | None = None
         self._watched: list[_Watched] = []
         self._answer: Arrays = {}
