@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from v2xlab.bridge.contracts import Mobility, Traffic
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility.kinematic import KinematicMobility
-from v2xlab.bridge.mobility.limits import check_stretch
+from v2xlab.bridge.mobility.limits import check_stretch, check_traffic
 from v2xlab.bridge.names import unknown
-from v2xlab.sumo_maps import NETWORKS
+from v2xlab.sumo_maps import NETWORKS, network_named
 
 __all__ = ["MAPS", "MOBILITIES", "check_stretch", "make_mobility"]
 
@@ -42,16 +42,26 @@ def make_mobility(
         raise unknown("mobility", name, MOBILITIES)
     if not 0 < timeout_s <= threading.TIMEOUT_MAX:
         raise ConfigError(f"timeout_s={timeout_s} is not possible. Choose a finite time above 0 s.")
+    if gui:
+        if name != "sumo":
+            raise ConfigError(f"gui shows SUMO's own window, which the mobility {name} lacks. Use --mobility sumo.")
+        from v2xlab.bridge.mobility.sumo.install import require_display
+
+        require_display()
+    if map not in MAPS and not any(mark in map for mark in "./~"):  # no file's name, so a mistyped map's
+        raise unknown("map", map, MAPS)
     if name == "trace" or map not in MAPS:
         from v2xlab.bridge.mobility.user import user_mobility
 
         return user_mobility(name, map, traffic, timeout_s=timeout_s, sites=sites, trace=trace, gui=gui)
+    check_traffic(name, traffic)
+    network = network_named(map, traffic.road_m)
     if name == "kinematic":
-        return KinematicMobility(NETWORKS[map](), traffic)
+        return KinematicMobility(network, traffic, sites)
 
     from v2xlab.bridge.mobility.sumo.install import require_traci
 
     require_traci()
     from v2xlab.bridge.mobility.sumo.driver import SumoMobility
 
-    return SumoMobility(NETWORKS[map](), traffic, timeout_s)
+    return SumoMobility(network, traffic, timeout_s, sites=sites, gui=gui)

@@ -4,19 +4,28 @@ import math
 
 from v2xlab.bridge.contracts import SLOT_S, Traffic
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.sumo_maps.network import LEAD_IN_M, SPEED_LIMIT_MPS
+from v2xlab.bridge.mobility.layouts import setbacks_m
+from v2xlab.sumo_maps.network import LEAD_IN_M, SPEED_LIMIT_MPS, Network
 
+MIN_ROAD_M, MAX_ROAD_M = 100.0, 1e6
 MAX_SLOTS = 100_000_000  # of one layout: 28 hours
 # The rest are summed over a batch of worlds, and keep a mobility within a gigabyte or two.
 MAX_ROUTES_KM = 1_000_000
-MAX_VEHICLES = {"sumo": 400_000, "kinematic": 10_000_000}
+MAX_VEHICLES = {"sumo": 400_000, "kinematic": 10_000_000, "trace": 10_000_000}
 
 
 def check_traffic(name: str, traffic: Traffic) -> None:
     """Raise `ConfigError` if the mobility `name` cannot lay `traffic` out."""
-    if traffic.platoons < 1 or traffic.platoon_size < 1:
+    if not MIN_ROAD_M <= traffic.road_m <= MAX_ROAD_M:
         raise ConfigError(
-            f"platoons={traffic.platoons} and platoon_size={traffic.platoon_size} make no vehicle. Ask for at least 1."
+            f"road_m={traffic.road_m:g} is not possible. Choose from {MIN_ROAD_M:g} to {MAX_ROAD_M:,.0f} m."
+        )
+    if not 0 <= traffic.density_per_km < 1e9:
+        raise ConfigError(f"density_per_km={traffic.density_per_km:g} is not possible. Choose a number from 0 up.")
+    if traffic.platoons < 0 or traffic.platoon_size < 1 or traffic.vehicles < 1:
+        raise ConfigError(
+            f"platoons={traffic.platoons}, platoon_size={traffic.platoon_size} and density_per_km="
+            f"{traffic.density_per_km:g} on {traffic.road_m:g} m make no vehicle. Ask for at least 1."
         )
     if not 0 < traffic.gap_m < math.inf:
         raise ConfigError(f"gap_m={traffic.gap_m} is not possible. Choose a gap above 0 m.")
@@ -33,21 +42,33 @@ def check_traffic(name: str, traffic: Traffic) -> None:
     check_stretch(name, traffic, worlds=1, slots=0)
 
 
+def check_queues(network: Network, traffic: Traffic) -> None:
+    """Raise `ConfigError` if the platoons that queue up in one lane of `network` do not fit it."""
+    queue_m = setbacks_m(network, traffic).max(initial=0) + traffic.gap_m * (traffic.platoon_size - 1)
+    if queue_m > LEAD_IN_M:
+        raise ConfigError(
+            f"The platoons of one lane make a queue of {queue_m:,.0f} m, and the {network.name} holds "
+            f"{LEAD_IN_M:,.0f} m. Lower platoons, gap_m or platoon_size."
+        )
+
+
 def check_stretch(name: str, traffic: Traffic, worlds: int, slots: int) -> None:
     """Raise `ConfigError` if the mobility `name` cannot run `worlds` layouts of `slots` slots side by side."""
     if not 0 <= slots <= MAX_SLOTS:
         raise ConfigError(
             f"A layout of {slots:,} slots is outside the limit of 0 to {MAX_SLOTS:,}. Lower episodes_per_layout."
         )
-    vehicles = worlds * traffic.platoons * traffic.platoon_size
+    vehicles = worlds * traffic.vehicles
     if vehicles > MAX_VEHICLES[name]:
+        count = "density_per_km" if traffic.lone_vehicles else "platoons or platoon_size"
         raise ConfigError(
             f"{vehicles:,} vehicles at worlds={worlds} are over the {name} mobility's limit of "
-            f"{MAX_VEHICLES[name]:,}. Lower worlds, platoons or platoon_size."
+            f"{MAX_VEHICLES[name]:,}. Lower worlds, or {count}."
         )
-    routes_km = worlds * traffic.platoons * traffic.max_speed_mps * slots * SLOT_S / 1000
+    platoons_mps = traffic.platoons * (SPEED_LIMIT_MPS if traffic.driven else traffic.max_speed_mps)
+    routes_km = worlds * (platoons_mps + traffic.lone_vehicles * traffic.max_speed_mps) * slots * SLOT_S / 1000
     if routes_km > MAX_ROUTES_KM:
         raise ConfigError(
-            f"At worlds={worlds}, the platoons would drive {routes_km:,.0f} km in layouts of {slots:,} slots, over "
+            f"At worlds={worlds}, the traffic could drive {routes_km:,.0f} km in layouts of {slots:,} slots, over "
             f"the limit of {MAX_ROUTES_KM:,} km. Lower episodes_per_layout or worlds."
         )

@@ -1,12 +1,12 @@
 """One SUMO process and the TraCI socket to it."""
 
 import contextlib
-import os
 import re
 import socket
 import time
 import weakref
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from v2xlab.bridge.errors import SimulatorError
 from v2xlab.bridge.mobility.sumo import install, protocol
@@ -14,16 +14,32 @@ from v2xlab.bridge.supervisor import Child
 
 _RETRY_S = 0.005
 _GOODBYE_S = 1.0
+_GUI_OPTIONS = ("--start", "--quit-on-end", "--delay", "100")
 
 
 class Connection:
-    """Starts SUMO with `options`, in the folder of the cached maps. At most one message is unanswered at a time."""
+    """Starts SUMO with `options`. At most one message is unanswered at a time.
 
-    def __init__(self, options: Sequence[str], timeout_s: float) -> None:
-        self._timeout_s = timeout_s
+    Args:
+        cwd: Where SUMO runs; by default the folder of the cached maps.
+        gui: Start sumo-gui, which plays no faster than real time. Call `install.require_display` beforehand.
+        fallback: The last sentence of its errors.
+    """
+
+    def __init__(
+        self,
+        options: Sequence[str],
+        timeout_s: float,
+        *,
+        cwd: Path | None = None,
+        gui: bool = False,
+        fallback: str = install.FALLBACK,
+    ) -> None:
+        self._timeout_s, self._fallback = timeout_s, fallback
         self._unanswered = 0  # commands
         self._started = False
-        home = install.sumo_home()
+        program = install.sumo_home() / "bin" / ("sumo-gui" if gui else "sumo")
+        options = [*options, *_GUI_OPTIONS] if gui else options
         # A socket that is bound but never listens keeps the port from everyone who asks the system for a free one,
         # yet lets SUMO bind it by number. So the SUMO that answers there is ours.
         with socket.socket() as reservation:
@@ -32,9 +48,9 @@ class Connection:
             port = reservation.getsockname()[1]
             self.child = Child(
                 "SUMO",
-                [str(home / "bin" / "sumo"), *options, "--xml-validation", "never", "--remote-port", str(port)],
-                env={**os.environ, "SUMO_HOME": str(home)},
-                cwd=install.maps_dir(),
+                [str(program), *options, "--xml-validation", "never", "--remote-port", str(port)],
+                env=install.environment(),
+                cwd=cwd or install.maps_dir(),
             )
             try:
                 self._socket = self._connect(port)
@@ -77,7 +93,7 @@ class Connection:
             remedy = "The next reset() starts it again."
         else:
             remedy = f"Mend what its log names, or replace this SUMO. {install.reinstall()}"
-        return SimulatorError(f"{error}\n{remedy} {install.FALLBACK}")
+        return SimulatorError(f"{error}\n{remedy} {self._fallback}")
 
     def close(self) -> None:
         """Let SUMO exit in good order, or else kill it."""
@@ -113,7 +129,7 @@ class Connection:
         if tuple(map(int, re.findall(r"\d+", version)[:2])) < install.RELEASE:
             raise SimulatorError(
                 f"SUMO {version} in {install.sumo_home()} is too old: v2xlab needs "
-                f"{'.'.join(map(str, install.RELEASE))} or later. {install.reinstall()}\n{install.FALLBACK}"
+                f"{'.'.join(map(str, install.RELEASE))} or later. {install.reinstall()}\n{self._fallback}"
             )
         self.send([protocol.STEP])  # SUMO reads its route files no earlier than this
         self.receive()

@@ -1,4 +1,4 @@
-"""Platoons driven by SUMO."""
+"""A built-in map's traffic, moved by SUMO."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,8 +7,8 @@ import numpy as np
 
 from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Traffic
 from v2xlab.bridge.errors import SimulatorError
+from v2xlab.bridge.mobility.built_in import BuiltInMobility, Motion
 from v2xlab.bridge.mobility.layouts import Plan
-from v2xlab.bridge.mobility.platoons import Motion, PlatoonMobility
 from v2xlab.bridge.mobility.sumo import install, protocol
 from v2xlab.bridge.mobility.sumo.connection import Connection
 from v2xlab.sumo_maps.network import Network
@@ -23,10 +23,11 @@ _OPTIONS = (
 _STRAY_M = 1e-3  # far above rounding, and far below the effect of braking once
 
 
-class SumoMobility(PlatoonMobility):
+class SumoMobility(BuiltInMobility):
     """One SUMO drives all worlds on the same roads, a step ahead, while the caller works on the step before.
 
-    Vehicles hold their speeds and ignore each other, so no world can affect another.
+    Driven traffic has to wait for its speeds. Either way vehicles take the speeds that they are told and ignore each
+    other, and every step checks that they have, so no world can affect another.
 
     Args:
         timeout_s: How long to wait for an answer.
@@ -35,11 +36,22 @@ class SumoMobility(PlatoonMobility):
 
     name = "sumo"
 
-    def __init__(self, network: Network, traffic: Traffic, timeout_s: float, options: Sequence[str] = ()) -> None:
-        super().__init__(network, traffic)
-        self._timeout_s, self._options = timeout_s, (*_OPTIONS, *options)
+    def __init__(
+        self,
+        network: Network,
+        traffic: Traffic,
+        timeout_s: float,
+        options: Sequence[str] = (),
+        *,
+        sites: Sequence[tuple[float, float]] = (),
+        gui: bool = False,
+    ) -> None:
+        super().__init__(network, traffic, sites)
+        self._timeout_s, self._options, self._gui = timeout_s, (*_OPTIONS, *options), gui
         self._sumo: Connection | None = None
-        self._routes = self._vehicles = 0  # how many that SUMO holds
+        self._lanes = [lane_id(link) for link in range(len(network.links))]
+        self._routes = 0  # how many SUMO holds
+        self._vehicles = np.arange(0)  # those that it holds, in the order of their insertion
 
     @property
     def pid(self) -> int | None:
@@ -56,32 +68,47 @@ class SumoMobility(PlatoonMobility):
         if self._sumo and not self._sumo.child.inherited and self._sumo.child.poll() is not None:
             self.close()
         if self._sumo is None:
-            self._routes = self._vehicles = 0
-            self._sumo = Connection([*install.map_options(self._network), *self._options], self._timeout_s)
+            self._routes, self._vehicles = 0, np.arange(0)
+            with install.map_files(self._network) as (folder, files):
+                self._sumo = Connection([*files, *self._options], self._timeout_s, cwd=folder, gui=self._gui)
         with self._exchange() as sumo:
             # Removed vehicles keep their ids until the next step.
-            removals = map(protocol.remove_vehicle, range(self._vehicles))
+            removals = protocol.remove_vehicles(self._vehicles[::-1])
             sumo.send([*removals, *map(protocol.remove_route, range(self._routes)), protocol.STEP])
-            self._speed_mps = plan.speed_mps.ravel()
-            self._routes, self._vehicles = plan.route[..., 0].size, plan.start_m.size
-            sumo.send([*_departures(plan), protocol.WATCH_VEHICLES])
+            # SUMO searches a lane from its start, so vehicles are put in from the front and taken out from the back.
+            self._vehicles = np.argsort(-plan.start_m, kind="stable")
+            numbers: dict[tuple[int, ...], int] = {}
+            route = np.array([numbers.setdefault(tuple(links), len(numbers)) for links in plan.route.tolist()])
+            self._routes, journey = len(numbers), plan.journey[self._vehicles]
+            departures = protocol.add_vehicles(
+                self._vehicles,
+                VEHICLE_TYPE,
+                route[journey],
+                [self._lanes[link] for link in plan.route[journey, 0].tolist()],
+                plan.start_m[self._vehicles],
+                plan.speed_mps[self._vehicles],
+            )
+            routes = (protocol.add_route(number, links) for links, number in numbers.items())
+            sumo.send([*routes, *departures, protocol.WATCH_VEHICLES])
             return self._collect(sumo, 0)
 
     def _drive(self, slot: int) -> Motion:
         with self._exchange() as sumo:
             if sumo.child.poll() is not None:  # its last answer may still be waiting in the socket
                 raise sumo.failure("stopped during the run")
+            if self._traffic.driven:
+                sumo.send([*protocol.set_speeds(np.arange(len(self._vehicles)), self._speed_mps), protocol.STEP])
             return self._collect(sumo, slot)
 
     def _collect(self, sumo: Connection, slot: int) -> Motion:
         """Read the state at `slot`, and set SUMO going on the next."""
-        states = protocol.read_states(sumo.receive(), self._vehicles)
+        states = protocol.read_states(sumo.receive(), len(self._vehicles))
         if states is None:
-            raise sumo.failure(f"does not have the {self._vehicles} vehicles of the layouts at slot {slot}")
-        if slot + MOBILITY_STEP_SLOTS <= self._slots:
+            raise sumo.failure(f"does not have the {len(self._vehicles)} vehicles of the layouts at slot {slot}")
+        if slot + MOBILITY_STEP_SLOTS <= self._slots and not self._traffic.driven:
             sumo.send([protocol.STEP])
         motion = Motion(**states)
-        stray_m = np.abs(motion.odometer_m - self._speed_mps * (slot * SLOT_S)).max(initial=0)
+        stray_m = np.abs(motion.odometer_m - self._odometer_m).max(initial=0)
         if not stray_m <= _STRAY_M:
             raise sumo.failure(f"has a vehicle {stray_m:.3g} m from where its speed puts it at slot {slot}")
         return motion
@@ -99,14 +126,3 @@ class SumoMobility(PlatoonMobility):
             sumo.abort()
             raise
         self._sumo = sumo
-
-
-def _departures(plan: Plan) -> Iterator[bytes]:
-    """The commands that set up `plan`. Routes are numbered like its platoons, and vehicles as in `Motion`."""
-    for number, platoon in enumerate(np.ndindex(plan.route.shape[:2])):
-        links, starts_m = plan.route[platoon].tolist(), plan.start_m[platoon].tolist()
-        speed_mps = float(plan.speed_mps[platoon][0])
-        yield protocol.add_route(number, links)
-        yield from protocol.add_vehicles(
-            number * len(starts_m), VEHICLE_TYPE, number, lane_id(links[0]), starts_m, speed_mps
-        )

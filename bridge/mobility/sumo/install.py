@@ -3,11 +3,15 @@
 import hashlib
 import importlib.util
 import os
+import sys
+import tempfile
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from v2xlab.bridge.cache import cache_dir
-from v2xlab.bridge.errors import SimulatorError
+from v2xlab.bridge.errors import ConfigError, SimulatorError
 from v2xlab.sumo_maps.network import Network
 from v2xlab.sumo_maps.sumo_files import network_xml, routes_xml
 
@@ -39,6 +43,23 @@ def sumo_home() -> Path:
     return home
 
 
+def environment() -> dict[str, str]:
+    """The variables with which SUMO's programs run. Its package brings the tables of map projections."""
+    home = sumo_home()
+    tables = home / "data" / "proj"
+    projections = dict.fromkeys(("PROJ_LIB", "PROJ_DATA"), str(tables)) if tables.is_dir() else {}
+    return {**os.environ, "SUMO_HOME": str(home), **projections}
+
+
+def require_display() -> None:
+    """Raise `ConfigError` if sumo-gui has no screen to open its window on."""
+    if sys.platform != "win32" and not os.environ.get("DISPLAY"):
+        raise ConfigError(
+            "gui needs an X display, and DISPLAY is not set. Run it on a desktop or over `ssh -X`, "
+            "or leave --gui out and watch with `v2xlab replay`."
+        )
+
+
 def reinstall() -> str:
     """The sentence that tells how to get a SUMO that works."""
     if os.environ.get("SUMO_HOME"):
@@ -59,6 +80,22 @@ def map_options(network: Network) -> list[str]:
         *("--net-file", _cached(network.name, "net.xml", network_xml(network))),
         *("--route-files", _cached("platoons", "rou.xml", routes_xml())),
     ]
+
+
+@contextmanager
+def map_files(network: Network) -> Iterator[tuple[Path, list[str]]]:
+    """The folder to start SUMO in, and its options for `network`.
+
+    A highway may have any length, so a prepared cache cannot hold it: its files last only until SUMO has read them.
+    """
+    if not network.ends:
+        yield maps_dir(), map_options(network)
+        return
+    with tempfile.TemporaryDirectory(prefix="v2xlab-") as name:
+        folder = Path(name)
+        (folder / "map.net.xml").write_bytes(network_xml(network))
+        (folder / "map.rou.xml").write_bytes(routes_xml())
+        yield folder, ["--net-file", "map.net.xml", "--route-files", "map.rou.xml"]
 
 
 def _cached(stem: str, suffix: str, content: bytes) -> str:

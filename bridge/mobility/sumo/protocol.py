@@ -5,8 +5,9 @@ any number of commands, and numpy reads the state of all vehicles at once. Numbe
 """
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,8 +55,26 @@ def _compound(items: int) -> bytes:
     return struct.pack("!Bi", tc.TYPE_COMPOUND, items)
 
 
+def _set_vehicles(variable: int, vehicles: NDArray[np.int64], value: bytes, *more: NDArray[Any]) -> list[bytes]:
+    """A command for each vehicle, all of one length. It ends with `value` and the vehicle's item of each of `more`."""
+    digits = (vehicles[:, None] // 10 ** np.arange(_ID_DIGITS)[::-1] % 10 + ord("0")).astype(np.uint8)
+    tails = [np.ascontiguousarray(items).view(np.uint8).reshape(len(vehicles), items.itemsize) for items in more]
+    rest = value + bytes(sum(items.itemsize for items in more))
+    blank = _command(tc.CMD_SET_VEHICLE_VARIABLE, variable.to_bytes() + _string("0" * _ID_DIGITS) + rest)
+    commands = np.tile(np.frombuffer(blank, np.uint8), (len(vehicles), 1))
+    id_end = len(blank) - len(rest)
+    commands[:, id_end - _ID_DIGITS : id_end] = digits
+    if tails:
+        commands[:, id_end + len(value) :] = np.hstack(tails)
+    return commands.view(f"V{len(blank)}").ravel().tolist()
+
+
 def _set_vehicle(variable: int, vehicle: int, value: bytes) -> bytes:
-    return _command(tc.CMD_SET_VEHICLE_VARIABLE, variable.to_bytes() + _string(str(vehicle).zfill(_ID_DIGITS)) + value)
+    return _command(tc.CMD_SET_VEHICLE_VARIABLE, variable.to_bytes() + _string(vehicle_id(vehicle)) + value)
+
+
+def vehicle_id(vehicle: int) -> str:
+    return str(vehicle).zfill(_ID_DIGITS)
 
 
 def _set_route(variable: int, route: int, value: bytes = b"") -> bytes:
@@ -94,27 +113,39 @@ def remove_route(route: int) -> bytes:
 
 
 def add_vehicles(
-    first: int, vehicle_type: str, route: int, lane: str, starts_m: Iterable[float], speed_mps: float
+    vehicles: NDArray[np.int64],
+    vehicle_type: str,
+    routes: NDArray[np.int64],
+    lanes: Sequence[str],
+    starts_m: NDArray[np.float64],
+    speeds_mps: NDArray[np.float64],
 ) -> list[bytes]:
-    """Put vehicles numbered from `first` on `lane` at once, to hold `speed_mps` whatever is in their way.
+    """Put the numbered vehicles on their lanes at once, in this order, to hold their speeds whatever is in their way.
 
     Left to SUMO's own insertion, they would appear a step later, at a cost that grows with the square of their number.
     """
-    departure = _compound(14) + _texts(str(route), vehicle_type, "now", "0", "base", repr(speed_mps)) + _DEFAULT_ARRIVAL
-    on_lane, speed = _compound(3) + _texts(lane), _double(speed_mps)
+    on_lane = {lane: _compound(3) + _texts(lane) for lane in set(lanes)}
+    on_route = {
+        route: _compound(14) + _texts(str(route), vehicle_type, "now", "0", "base") + tc.TYPE_STRING.to_bytes()
+        for route in set(routes.tolist())
+    }
     commands = []
-    for vehicle, start_m in enumerate(starts_m, first):
+    for vehicle, route, lane, start_m, speed_mps in zip(
+        vehicles.tolist(), routes.tolist(), lanes, starts_m.tolist(), speeds_mps.tolist(), strict=True
+    ):
         commands += [
-            _set_vehicle(tc.ADD_FULL, vehicle, departure),
-            _set_vehicle(tc.VAR_MOVE_TO, vehicle, on_lane + _double(start_m) + _MOVE_REASON),
-            _set_vehicle(tc.VAR_SPEEDSETMODE, vehicle, _UNCHECKED),
-            _set_vehicle(tc.VAR_SPEED, vehicle, speed),
+            _set_vehicle(tc.ADD_FULL, vehicle, on_route[route] + _string(repr(speed_mps)) + _DEFAULT_ARRIVAL),
+            _set_vehicle(tc.VAR_MOVE_TO, vehicle, on_lane[lane] + _double(start_m) + _MOVE_REASON),
         ]
-    return commands
+    return [*commands, *_set_vehicles(tc.VAR_SPEEDSETMODE, vehicles, _UNCHECKED), *set_speeds(vehicles, speeds_mps)]
 
 
-def remove_vehicle(vehicle: int) -> bytes:
-    return _set_vehicle(tc.REMOVE, vehicle, _REMOVE_REASON)
+def set_speeds(vehicles: NDArray[np.int64], speeds_mps: NDArray[np.float64]) -> list[bytes]:
+    return _set_vehicles(tc.VAR_SPEED, vehicles, tc.TYPE_DOUBLE.to_bytes(), speeds_mps.astype(">f8"))
+
+
+def remove_vehicles(vehicles: NDArray[np.int64]) -> list[bytes]:
+    return _set_vehicles(tc.REMOVE, vehicles, _REMOVE_REASON)
 
 
 def succeeded(answer: bytes, commands: int) -> bool:
