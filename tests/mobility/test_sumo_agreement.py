@@ -41,6 +41,6 @@ def test_both_mobilities_give_the_same_scenes(play, map_name, traffic, seed, slo
     assert_allclose(driven.odometer_m, computed.odometer_m, rtol=0, atol=1e-7)
 
     # SUMO's heading runs from a vehicle's rear to its front, so it lags for 0.1 m after a corner.
-    corners_m = np.array([road[1] for road in sumo.terrain().roads if len(road) == 3])
+    corners_m = np.concatenate([road[1:] for road in sumo.terrain().roads if len(road) == 3])
     lagging_m = driven.position_m[np.abs(driven.heading_deg - computed.heading_deg) > 1e-6][:, None, :2]
     assert (np.abs(lagging_m - corners_m).sum(-1).min(-1) <= 0.1 + 1e-7).all()
