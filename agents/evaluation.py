@@ -9,7 +9,7 @@ import numpy as np
 
 from v2xlab.agents.base import Agent
 from v2xlab.agents.playing import play
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Floats, Profile
 from v2xlab.bridge.envs.base import Config
 
 FIRST_EVALUATION_LAYOUT = 2**40  # training counts up from 0
@@ -19,6 +19,7 @@ class Evaluation(NamedTuple):
     by_layout: dict[str, Floats]  # each metric's mean over a layout's scored episodes: independent samples
     episodes: int  # scored: the number asked for, rounded up to whole layouts
     slots_per_s: float  # summed over worlds, with warm-ups, resets and the agent; without starting the simulators
+    profiles: dict[str, Profile]  # the metrics that are curves, with a row for each layout
 
 
 def known_mean(values: Floats) -> Floats:
@@ -40,6 +41,7 @@ def evaluate(
     batches = math.ceil(layouts / config.options.worlds)
     config = config.replace({"worlds": math.ceil(layouts / batches), "episodes_per_layout": per_layout})
     scored: list[dict[str, Floats]] = []
+    curves: list[dict[str, Profile]] = []
     rounds = batches * (config.warm_ups + per_layout)
     with config.open(seed) as env:
         env.start()
@@ -49,6 +51,7 @@ def evaluate(
             slots += env.worlds * sum(1 for _ in play(env, agent, step))
             if not env.warm_up:
                 scored.append(env.metrics())
+                curves.append(env.profiles())
             if advance:
                 advance((played + 1) / rounds)
         slots_per_s = slots / (time.perf_counter() - started_s)
@@ -57,4 +60,11 @@ def evaluate(
         values = np.array([metrics[name] for metrics in scored]).reshape(batches, per_layout, -1)
         return known_mean(np.ascontiguousarray(values.swapaxes(1, 2))).reshape(-1)[:layouts]
 
-    return Evaluation({name: by_layout(name) for name in scored[0]}, layouts * per_layout, slots_per_s)
+    def profile(name: str) -> Profile:
+        sums = np.array([[found[name].total, found[name].count] for found in curves], np.float64).swapaxes(0, 1)
+        sums = sums.reshape(2, batches, per_layout, *sums.shape[2:]).sum(axis=2)
+        total, count = sums.reshape(2, -1, sums.shape[-1])[:, :layouts]
+        return curves[0][name]._replace(total=total, count=count)
+
+    profiles = {name: profile(name) for name in curves[0]}
+    return Evaluation({name: by_layout(name) for name in scored[0]}, layouts * per_layout, slots_per_s, profiles)

@@ -25,11 +25,17 @@ _UNITS = {
     "_dbi": Unit("dBi"),
     "_db": Unit("dB"),
 }
-_ACRONYMS = {word.lower(): word for word in ("AoI", "CAM", "MEC", "PDR", "PRR", "SINR", "V2I", "V2V")}
+_ACRONYMS = {word.lower(): word for word in ("AoI", "CAM", "CBR", "MEC", "NAR", "PDR", "PIR", "PRR", "SINR", "V2I", "V2V")}
+_RATIOS = ("cbr", "nar", "pdr", "prr")
 
 
 def unit(name: str) -> Unit:
     return _UNITS.get(_ending(name), Unit())
+
+
+def is_ratio(name: str) -> bool:
+    """From 0 to 1 like a task's `shares`, but counted over so many packets that no layout is all or nothing."""
+    return name.partition("_")[0] in _RATIOS and not _ending(name)
 
 
 def label(name: str) -> str:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from v2xlab.experiments.quantities import unit
+from v2xlab.experiments.quantities import is_ratio, unit
 
 _TAIL = 0.025
 
@@ -51,6 +51,7 @@ def interval(samples: ArrayLike, metric: str, share: bool, layouts: int) -> Inte
 
 def clipped(found: Interval, metric: str, share: bool) -> Interval:
     mean, low, high = found
+    share = share or (is_ratio(metric) and 0 <= mean <= 1)
     floored = share or (unit(metric).non_negative and mean >= 0)
     return Interval(mean, max(low, 0.0) if floored else low, min(high, 1.0) if share else high)
 

@@ -26,6 +26,10 @@ def evaluate(target: str, agent: str | None, values: dict[str, Any], as_json: bo
         terminal.print_json(summary(plan, found))
     else:
         print_scores([(plan, found)])
+        for name, profile in found.profiles.items():
+            print(f"\n{name}, pooled over the layouts\n")
+            rows = [[f"{x:g}", "" if y is None else f"{y:.4g}"] for x, y in zip(*profile.pooled().values(), strict=True)]
+            terminal.print_table([profile.x_name, profile.y_name], rows)
         print(f"\n{found.slots_per_s:,.0f} slots/s")
 
 
@@ -37,12 +41,14 @@ def summary(plan: Plan, found: Score) -> dict[str, Any]:
         "agent": user_files.short(plan.agent),
         "sees": agents.agent_class(plan.task, plan.agent).sees,
         **{key: settings[key] for key in ("radio", "mobility", "preset")},
+        "sight": plan.config(plan.trial).sight or None,
         "recipe": plan.agent_settings.get("recipe"),
         "seed": plan.seed,
         "episodes": found.episodes,
         "layouts": found.layouts,
         "slots_per_s": found.slots_per_s,
-        "metrics": {name: interval.as_json() for name, interval in _intervals(plan, found).items()},
+        "metrics": {name: interval.as_json() for name, interval in _intervals(plan, found).items()}
+        | {name: profile.pooled() for name, profile in found.profiles.items()},
         "settings": settings | plan.flat() | {"episodes": found.episodes},
         "versions": found.versions,
     }
@@ -52,6 +58,7 @@ def print_scores(scored: Sequence[tuple[Plan, Score]], most_metrics: int | None 
     """Agents that met the same layouts, side by side."""
     plan, first = scored[0]
     origin = ", ".join(f"{key} {plan.trial.settings[key]}" for key in ("radio", "mobility", "preset"))
+    origin += f", sight {sight}" if (sight := plan.config(plan.trial).sight) else ""
     print(f"\n{user_files.short(plan.task)}: {origin}, seed {plan.seed}")
     print(f"Evaluation: {first.episodes:,} episodes on {first.layouts:,} unseen layouts; means with 95% intervals\n")
     columns, between = [_intervals(*pair) for pair in scored], "\n" if len(scored) > 1 else " "

@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple, Self
 
+import numpy as np
 import safetensors.numpy
 
 from v2xlab import agents
 from v2xlab.agents.base import Agent
 from v2xlab.agents.evaluation import evaluate
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Floats, Profile
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments import files
 from v2xlab.experiments.runs.folder import RunFolder
@@ -23,6 +24,7 @@ class Score(NamedTuple):
     episodes: int
     slots_per_s: float
     versions: dict[str, str]
+    profiles: dict[str, Profile]
 
     @property
     def layouts(self) -> int:
@@ -30,12 +32,18 @@ class Score(NamedTuple):
 
     def save(self, path: Path) -> None:
         notes = self._asdict() | {"by_layout": list(self.by_layout)}  # safetensors keeps no order
-        files.write_tensors(path, safetensors.numpy.save, self.by_layout, notes)
+        notes["profiles"] = {name: [one.x_name, one.y_name, one.x.tolist()] for name, one in self.profiles.items()}
+        sums = {f"profile/{name}": np.array([one.total, one.count]) for name, one in self.profiles.items()}
+        files.write_tensors(path, safetensors.numpy.save, self.by_layout | sums, notes)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         arrays, notes = files.read_tensors(path, safetensors.numpy.load)
-        return cls(**notes | {"by_layout": {name: arrays[name] for name in notes["by_layout"]}})
+        profiles = {
+            name: Profile(x_name, y_name, np.array(x), *arrays[f"profile/{name}"])
+            for name, (x_name, y_name, x) in notes.get("profiles", {}).items()
+        }
+        return cls(**notes | {"by_layout": {name: arrays[name] for name in notes["by_layout"]}, "profiles": profiles})
 
 
 @contextmanager
@@ -61,4 +69,4 @@ def score(plan: Plan, folder: RunFolder | None, advance: Callable[[float], None]
     """Without exploration, on layouts that no training reaches. Agents with one seed meet the same ones."""
     with ready_agent(plan, folder) as agent:
         found = evaluate(plan.config(plan.trial), agent, plan.seed, plan.trial.episodes, advance)
-    return Score(found.by_layout, found.episodes, found.slots_per_s, versions(plan.trial.settings))
+    return Score(found.by_layout, found.episodes, found.slots_per_s, versions(plan.trial.settings), found.profiles)

@@ -1,0 +1,46 @@
+"""Release 14 Mode 4: sensing-based semi-persistent scheduling (3GPP TS 36.213, 14.1.1.6).
+
+The task keeps the sensing window, the reselection counter and the reservations. This is the choice between them.
+"""
+
+import math
+
+import numpy as np
+
+from v2xlab.agents.schedulers.broadcast import Chooser
+from v2xlab.bridge.contracts import Bools, Floats, Ints
+from v2xlab.bridge.tasks.broadcast.carrier import SUBCARRIER_HZ
+from v2xlab.bridge.tasks.broadcast.model import BroadcastView
+
+_STEP = 10**0.3  # 3 dB
+
+
+def remaining(view: BroadcastView, fewest: int) -> Bools:
+    """(D, L x S) the resources that neither an unheard slot nor a reservation above the threshold excludes.
+
+    All vehicles reserve with one period, so a resource's repeats meet the same reservations as it does.
+    """
+    sensed, deciders = view.sensed, len(view.sensed.row)
+    # A slot in which the vehicle was sending may have carried reservations for any subchannel.
+    heard = ~sensed.deaf.repeat(view.band.subchannels, axis=1)
+    rsrp_mw = sensed.reserved_mw.reshape(deciders, -1) * np.float64(SUBCARRIER_HZ / view.band.subchannel_hz)
+    threshold_mw = np.full((deciders, 1), 10 ** (view.settings.rsrp_threshold_dbm / 10))
+    while True:  # it ends, as a vehicle is deaf in one slot of 20 at most
+        left: Bools = heard & (rsrp_mw <= threshold_mw)
+        if not (short := left.sum(axis=1) < fewest).any():
+            return left
+        threshold_mw[short] *= _STEP
+
+
+class Sps(Chooser):
+    """Any of the fifth of all resources that, among those remaining, had the least power over the last second."""
+
+    def choose(self, seen: BroadcastView, lots: Floats) -> Ints:
+        deciders, _, resources = lots.shape
+        fifth = math.ceil(resources / 5)
+        history_mw = seen.sensed.rssi_mw.reshape(deciders, -1, resources)
+        measured = (history_mw > 0).sum(axis=1)
+        mean_mw = np.where(measured, history_mw.sum(axis=1, dtype=float) / np.maximum(measured, 1), seen.band.noise_mw)
+        # Ties go by lot, or all would rank the unused resources alike. Single precision is that of the measurements.
+        ranked = np.lexsort((lots[:, 0], np.where(remaining(seen, fifth), mean_mw.astype(np.float32), np.inf)))
+        return ranked[np.arange(deciders), (lots[:, 1, 0] * fifth).astype(np.int64)]

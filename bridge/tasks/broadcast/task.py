@@ -1,0 +1,248 @@
+"""The broadcast task's rules, slot by slot."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+
+from v2xlab.bridge.contracts import (
+    Band,
+    Bools,
+    Feature,
+    Floats,
+    Form,
+    GainsOf,
+    Ints,
+    Outcome,
+    Profile,
+    Report,
+    Rewards,
+    Scene,
+    Sent,
+    Spec,
+    Step,
+    Traffic,
+)
+from v2xlab.bridge.tasks.base import Effort, Task, read_only
+from v2xlab.bridge.tasks.broadcast import actions, carrier, observations, rewards
+from v2xlab.bridge.tasks.broadcast.fleet import LOTS, Choice, Fleet, grown
+from v2xlab.bridge.tasks.broadcast.ledger import Ledger
+from v2xlab.bridge.tasks.broadcast.model import (
+    EPISODE_SLOTS,
+    SENSING_SLOTS,
+    WARM_UP_SLOTS,
+    BroadcastOracle,
+    BroadcastSettings,
+    BroadcastView,
+    Packets,
+    Sensed,
+)
+from v2xlab.bridge.tasks.broadcast.neighbours import Neighbours
+from v2xlab.bridge.tasks.broadcast.sensing import Senses
+
+_OK = np.array(Outcome.OK, np.int8)
+_NONE = np.empty(0, np.int64)
+_SCHEME_THAT_FITS = -1
+
+
+class BroadcastTask(Task):
+    """A vehicle acts when it has a packet and no reservation, and keeps its choice until the counter runs out."""
+
+    Settings = BroadcastSettings
+    needs = frozenset({Feature.PROMPT_REPORTS, Feature.SIDELINK})
+    sensing = True
+    agent_name = "vehicle"
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
+        "standard": {},
+        "3gpp": {"channel.range_m": 1500.0},
+        "gonzalez-martin": {},
+    }
+    settings: BroadcastSettings
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return {"map": "highway", "episodes_per_layout": 1} | carrier.defaults(given)
+
+    def __init__(self, settings: BroadcastSettings, worlds: int, band: Band) -> None:
+        super().__init__(settings, worlds, band)
+        carrier.check_fits(settings, band)
+        self.traffic = Traffic(
+            min_speed_mps=settings.min_speed_mps,
+            max_speed_mps=settings.max_speed_mps,
+            density_per_km=settings.density_per_km,
+            road_m=settings.road_m,
+            stations=0,
+        )
+        vehicles, choices = max(1, self.traffic.vehicles), settings.candidates * len(settings.power_steps_db)
+        self.effort = Effort(112_000, min(8, max(2, 2000 // vehicles)), training_worlds=1, evaluation_worlds=1)
+        self._shape, self._short_list = (worlds, vehicles), observations.ShortList(settings, band)
+        self._with_harm = settings.harm_weight > 0 or settings.reward_fn != "default"
+
+        self.reset(0, np.arange(worlds))
+        nothing = self._senses.sensed(_NONE, 0)
+        self._idle = self._view = BroadcastView(
+            settings, band, 0, self._shape, nothing, _NONE.reshape(0, settings.candidates)
+        )
+        self._packets = Packets(settings, self._shape, _NONE, _NONE, np.empty(0), _NONE, np.empty(0))
+        self._observation_fn, self._reward_fn = self.shaping(
+            lambda: self._shape[1],
+            {"default": lambda: self._features},
+            {"default": lambda: rewards.delivery},
+            lambda: Packets(*map(read_only, self._packets)),
+        )
+        by_choice = settings.observation_fn == "default"
+        features = len(observations.FEATURES)
+        self.spec = Spec(
+            agents=vehicles,
+            obs_shape=(1, choices, features) if by_choice else self._observation_fn(self._view).shape[2:],
+            choices=(1, choices),
+            controls=actions.CONTROLS,
+            parts=self._reward_fn(self._packets).parts.shape[2],
+            episode_slots=EPISODE_SLOTS,
+            fixed_team=False,
+            deadline=False,
+            prior_logits=np.zeros((1, choices)),
+            discount=0.0,  # a choice has no bearing on the vehicle's next one
+            prior_weights=observations.prior_weights() if by_choice else None,
+            obs_by_choice=by_choice,
+        )
+
+    @property
+    def warm_up_slots(self) -> int:
+        return WARM_UP_SLOTS
+
+    def links(self) -> int:
+        """A vehicle's neighbours, and its sensing history, which weighs as much as a link for each slot."""
+        history = SENSING_SLOTS + 4 * self.settings.period_slots
+        return self.spec.agents * (min(self.spec.agents, 2000) + history)
+
+    def reset(self, seed: int, layouts: Ints) -> None:
+        self._layouts, self._slot, self._generated = layouts, 0, -1
+        self._fleet = Fleet(self.settings, seed, layouts)
+        self._senses, self._ledger = Senses(self.settings, self._fleet), Ledger(self.worlds)
+
+    def move(self, scene: Scene, gains: GainsOf) -> None:
+        fleet = self._fleet
+        if scene.slot:
+            present = (fleet.node_id >= 0).sum(axis=1)
+            self._ledger.close_step(scene.slot, self._earned.ravel(), *self._senses.busy(scene.slot), present)
+        changed, before = fleet.move(scene)
+        self._senses.move(changed)
+        self._neighbours = Neighbours(scene, fleet.node_id, self.settings.range_m)
+        self._ledger.move(self._neighbours, scene.slot)
+        if not scene.slot or self._shape != fleet.node_id.shape:
+            self._lay_out(keep_rewards=scene.slot > 0)
+        self._earned = np.zeros(self._shape)
+        left = (before >= 0) & (fleet.node_id < 0)
+        self._leaving = (np.where(left, before, fleet.node_id), left) if left.any() else None
+
+    def _lay_out(self, keep_rewards: bool) -> None:
+        """What is constant while the number of rows is."""
+        self._shape = shape = worlds, rows = self._fleet.node_id.shape
+        self._idle = self._idle._replace(shape=shape)
+        self._nobody, self._mask = np.broadcast_to(False, shape), np.broadcast_to(True, shape + self.spec.choices)
+        self._no_obs = np.broadcast_to(np.float32(0), shape + self.spec.obs_shape)
+        self._no_rewards = Rewards(*(np.broadcast_to(0.0, s) for s in (shape, (*shape, self.spec.parts), worlds)))
+        if keep_rewards:
+            reward, parts, team = self._rewards
+            reward = grown(reward.ravel(), worlds, rows, 0).reshape(shape)
+            parts = grown(parts.reshape(-1, self.spec.parts), worlds, rows, 0).reshape(*shape, self.spec.parts)
+            self._rewards = Rewards(reward, parts, team)
+
+    def begin_episode(self) -> None:
+        self._ledger.begin_episode()
+        self._rewards, self._leaving = self._no_rewards, None
+        self._end = self._slot + (EPISODE_SLOTS if self._slot else WARM_UP_SLOTS)
+
+    def decode(self, action: Any, form: Form) -> Choice | None:
+        if not len(self._deciders):
+            return None
+        if form == "discrete":
+            return actions.from_choices(action, self._view)
+        return (actions.from_controls if form == "continuous" else actions.from_command)(action, self._view)
+
+    def send(self, decision: Choice | None) -> Sent:
+        fleet, worlds = self._fleet, self.worlds
+        if decision:
+            fleet.reserve(self._deciders, decision, self._slot)
+        self._senders = senders = fleet.send(self._slot)
+        self._world, self._row = world, row = np.divmod(senders, max(1, fleet.rows))
+        place = np.arange(len(senders)) - world.searchsorted(world)
+        most = place.item(place.argmax()) + 1 if len(place) else 1
+        self._places = places = world * most + place
+        tx, vehicle = np.full((2, worlds * most), -1)
+        tx[places], vehicle[places] = row, senders
+        power_mw = np.zeros((worlds * most, self.band.subchannels))
+        power_mw[places, fleet.subchannel[senders]] = fleet.power_mw[senders]
+        tx = tx.reshape(worlds, most)
+        rx = self._neighbours.rows.take(vehicle.reshape(worlds, most), 0)
+        bits = (tx >= 0) * (8.0 * self.settings.packet_bytes)
+        return Sent(tx, bits, power_mw.reshape(worlds, most, -1), rx, np.full(tx.shape, _SCHEME_THAT_FITS))
+
+    def receive(self, sent: Sent, report: Report) -> None:
+        fleet, neighbours, senders, places = self._fleet, self._neighbours, self._senders, self._places
+        self._senses.record(senders, places, sent, report)
+        delivered = report.outcome.reshape(sent.tx.size, -1).take(places, 0) == _OK
+        latency_ms = fleet.offset[senders] + 1
+        self._ledger.log(self._slot, senders, latency_ms, delivered)
+        missed = np.add.reduce(neighbours.near.take(senders, 0) > delivered, 1)
+        delivery = 1 - missed / np.maximum(neighbours.near_count[senders], 1)
+        if self._with_harm and len(senders):
+            harm = rewards.harm(senders, places, fleet.subchannel[senders], neighbours, report)
+        else:
+            harm = np.zeros(len(senders))
+        self._packets = Packets(self.settings, self._shape, self._world, self._row, delivery, latency_ms, harm)
+        self._rewards = self._reward_fn(self._packets)
+        self._earned += self._rewards.reward
+        self._slot += 1
+
+    def observe(self, gains: GainsOf) -> Step:
+        slot, acting = self._slot, self._nobody
+        if self._generated != slot:  # an episode's last slot is also the next one's first
+            self._generated, self._deciders = slot, self._fleet.generate(slot)
+        if len(deciders := self._deciders):
+            sensed, self._keys = self._senses.sensed(deciders, slot), self._fleet.keys(deciders, slot, LOTS)
+            short_list = self._short_list(sensed, self._keys)
+            self._view = BroadcastView(self.settings, self.band, slot, self._shape, sensed, short_list)
+            acting = np.zeros(self._shape, bool)
+            acting.put(deciders, True)
+            obs = self._observation_fn(self._view)
+        else:
+            self._view, obs = self._idle, self._no_obs
+        agent_id, terminated = self._leaving or (self._fleet.node_id, self._nobody)
+        self._leaving, truncated = None, self._nobody
+        if slot == self._end:
+            acting, truncated = self._nobody, self._fleet.node_id >= 0
+        reward, parts, team = self._rewards
+        return Step(slot, self._layouts, obs, self._mask, agent_id, acting, reward, terminated, truncated, parts, team)
+
+    def _features(self, view: BroadcastView) -> Any:
+        obs = observations.blank(self._no_obs.shape)
+        obs[view.sensed.world, view.sensed.row, 0] = observations.features(view, self._keys)
+        return obs
+
+    def metrics(self) -> dict[str, Floats]:
+        return self._ledger.metrics()
+
+    def profiles(self) -> dict[str, Profile]:
+        return {"pdr_by_distance": self._ledger.by_distance()}
+
+    def gauges(self) -> dict[str, Floats]:
+        return {"aoi_ms": self._ledger.ages_ms(self._slot).reshape(self._shape)}
+
+    def lost(self, sent: Sent, report: Report) -> Bools:
+        """A packet is lost if it missed most of the vehicles within 150 m."""
+        lost = np.zeros(sent.tx.shape, bool)
+        lost.put(self._places, self._packets.delivery < 0.5)
+        return lost
+
+    def view(self) -> BroadcastView:
+        if (view := self._view) is self._idle:
+            return BroadcastView(view.settings, view.band, self._slot, *view[3:])
+        return view._replace(sensed=Sensed(*map(read_only, view.sensed)), short_list=read_only(view.short_list))
+
+    def oracle(self, gains: GainsOf) -> BroadcastOracle:
+        fleet, shape = self._fleet, self._shape
+        reserved_slot = np.where(fleet.counter > 0, fleet.due % self.settings.period_slots, -1).reshape(shape)
+        position_m = read_only(fleet.motion[:, :2].reshape(*shape, 2))
+        return BroadcastOracle(self.view(), position_m, reserved_slot, fleet.subchannel.reshape(shape).copy())
