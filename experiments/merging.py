@@ -11,7 +11,9 @@ from v2xlab.experiments.runs.plan import BATCHING
 
 
 def same_study(parts: Sequence[Results]) -> bool:
-    return all(part.index.cells == parts[0].index.cells for part in parts)
+    # Earlier releases did not record the sight, which follows from the settings.
+    cells = [[cell.model_dump(exclude={"sight"}) for cell in part.index.cells] for part in parts]
+    return all(own == cells[0] for own in cells)
 
 
 def merged(parts: Sequence[Results]) -> Results:
@@ -23,6 +25,7 @@ def merged(parts: Sequence[Results]) -> Results:
         raise ConfigError("Some of these folders come from --quick, and some do not. Report each kind by itself.")
     changes: dict[str, Any] = {
         "metrics": list(dict.fromkeys(name for index in indexes for name in index.metrics)),
+        "profiles": {name: axes for index in indexes for name, axes in index.profiles.items()},
         "versions": list({digest(one): one for index in indexes for one in index.versions}.values()),
     }
     if not same_study(parts):

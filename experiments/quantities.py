@@ -25,7 +25,9 @@ _UNITS = {
     "_dbi": Unit("dBi"),
     "_db": Unit("dB"),
 }
-_ACRONYMS = {word.lower(): word for word in ("AoI", "CAM", "CBR", "MEC", "NAR", "PDR", "PIR", "PRR", "SINR", "V2I", "V2V")}
+_ACRONYMS = {
+    word.lower(): word for word in ("AoI", "CAM", "CBR", "MEC", "NAR", "PDR", "PIR", "PRR", "SINR", "V2I", "V2V")
+}
 _RATIOS = ("cbr", "nar", "pdr", "prr")
 
 

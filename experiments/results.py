@@ -1,6 +1,6 @@
 """What a trained run or a study found, in one form, and its plain files: enough to redraw every figure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from v2xlab import agents
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Floats, Profile
 from v2xlab.bridge.names import Settings
-from v2xlab.experiments import files
+from v2xlab.experiments import files, profiles
 from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.folder import CURVE, RunFolder
 from v2xlab.experiments.runs.plan import BATCHING, Plan
@@ -20,6 +20,7 @@ from v2xlab.experiments.runs.scoring import Score
 from v2xlab.experiments.spreadsheet import csv_text, read_csv
 
 INDEX, RESULTS, CURVES, LAYOUTS = "results.json", "results.csv", "curves.csv", "layouts.csv"
+PROFILES = "profiles.csv"  # only of a task with metrics that are curves
 HEADLINE_METRICS = 3  # a task gives its main ones first
 _CURVE_POINTS = 50  # keeps a published study's curves small; each run's own file has every episode
 
@@ -27,7 +28,7 @@ _CURVE_POINTS = 50  # keeps a published study's curves small; each run's own fil
 class Figure(Settings):
     name: str = Field(pattern=r"^\w[\w.-]{0,99}$", description="Of its files.")
     x: str = Field(description="A swept setting; 'training' for learning curves, 'agent' for one point each.")
-    y: str = Field(description="A metric, or in learning curves `learner.NAME`.")
+    y: str = Field(description="A metric, or in learning curves `learner.NAME`. One that is a curve takes x='agent'.")
     where: dict[str, Any] = Field(default={}, description="Swept settings, each with the value or values to keep.")
     agents: list[str] | None = Field(default=None, description="The entries to draw; all by default.")
     yscale: Literal["linear", "log"] = "linear"
@@ -53,6 +54,7 @@ class Cell(BaseModel):
     settings: dict[str, Any]  # `Plan.flat()`, less what the index holds for all cells
     bounds: dict[str, float]
     runs: dict[int, str]  # each seed's "POLICY/TRIAL"
+    sight: str = ""  # what decided the line of sight, where that was recorded
 
     @property
     def title(self) -> str:
@@ -61,6 +63,7 @@ class Cell(BaseModel):
     @classmethod
     def of(cls, label: str, plan: Plan, packed: Plan, point: dict[str, Any], seeds: list[int]) -> Self:
         seeded = [packed.model_copy(update={"seed": seed}) for seed in seeds]
+        config = plan.config(plan.trial)
         return cls(
             label=label,
             algorithm=packed.agent,
@@ -68,7 +71,8 @@ class Cell(BaseModel):
             learner=plan.training is not None,
             point=point,
             settings=packed.flat(),
-            bounds=plan.config(plan.trial).bounds(),
+            bounds=config.bounds(),
+            sight=config.sight,
             runs={one.seed: f"{one.policy_id()}/{one.trial_id()}" for one in seeded},
         )
 
@@ -85,6 +89,7 @@ class Index(BaseModel):
     figures: list[Figure] = []
     store: str | None = None  # where a study's runs are, from the index's folder
     metrics: list[str] = []
+    profiles: dict[str, tuple[str, str]] = {}  # the metrics that are curves, with the names of their axes
     chosen: list[str] = []  # a study's own `headline`
     versions: list[dict[str, str]] = []  # each distinct set among the finished runs
     common: dict[str, Any] = {}
@@ -116,6 +121,7 @@ class Outcome(NamedTuple):
     layouts: int
     by_layout: dict[str, Floats]  # may be empty where intervals are over seeds
     curve: list[dict[str, float]]
+    profiles: Mapping[str, Profile] = {}  # with a row for each layout, or with one where intervals are over seeds
 
 
 @dataclass
@@ -138,7 +144,9 @@ class Results:
     def add(self, run: str, score: Score, trained: RunFolder | None) -> None:
         means = {name: _mean(values) for name, values in score.by_layout.items()}
         curve = _thinned([_numbers(row) for row in read_csv(trained.path / CURVE)]) if trained else []
-        self.outcomes[run] = Outcome(means, score.layouts, {} if self.over_seeds else score.by_layout, curve)
+        found = {name: profiles.summed(one) if self.over_seeds else one for name, one in score.profiles.items()}
+        self.outcomes[run] = Outcome(means, score.layouts, {} if self.over_seeds else score.by_layout, curve, found)
+        self.index.profiles |= {name: (one.x_name, one.y_name) for name, one in found.items()}
         self.index.metrics += [name for name in means if name not in self.index.metrics]
         for versions in [score.versions, *([trained.record.versions] if trained else [])]:
             if versions not in self.index.versions:
@@ -157,7 +165,7 @@ class Results:
                         self.add(run, Score.load(path), own if cell.learner else None)
 
     def write(self, folder: Path) -> None:
-        index, results, curves, layouts = self.index, [], [], []
+        index, results, curves, layouts, points = self.index, [], [], [], []
         for cell, seed, run, outcome in self._rows():
             settings = index.settings(cell)
             names = {"agent": cell.label, "seed": seed} | cell.point
@@ -166,6 +174,7 @@ class Results:
             scored = {"phase": "evaluation", "run": run}
             results.append(names | outcome.means | {"layouts": outcome.layouts} | origin | scored)
             curves += [names | row | {"phase": "training", "run": run} for row in outcome.curve]
+            points += [names | row | scored for row in profiles.to_rows(outcome.profiles)]
             if not self.over_seeds:
                 for layout, values in enumerate(zip(*map(list, outcome.by_layout.values()), strict=True)):
                     layouts.append(
@@ -174,6 +183,8 @@ class Results:
         first = ["agent", "seed", *index.swept]
         files.write_record(folder / INDEX, index)
         files.write(folder / CURVES, csv_text(curves, [*first, "slots", *index.metrics]))
+        if points:
+            files.write(folder / PROFILES, csv_text(points, first))
         if self.over_seeds:
             (folder / LAYOUTS).unlink(missing_ok=True)
         else:
@@ -184,7 +195,7 @@ class Results:
     def read(cls, folder: Path) -> Self:
         index = files.read_record(folder / INDEX, Index)
         try:
-            curves, layouts = (_by_run(folder / name) for name in (CURVES, LAYOUTS))
+            curves, layouts, profiled = (_by_run(folder / name) for name in (CURVES, LAYOUTS, PROFILES))
             plotted = {"slots", *index.metrics}
             outcomes = {}
             for run, (row, *_) in _by_run(folder / RESULTS).items():
@@ -194,7 +205,9 @@ class Results:
                 curve = [
                     {k: float(v) for k, v in p.items() if k in plotted or k.startswith("learner.")} for p in points
                 ]
-                outcomes[run] = Outcome({n: float(row.get(n, "nan")) for n in index.metrics}, count, by_layout, curve)
+                means = {name: float(row.get(name, "nan")) for name in index.metrics}
+                found = profiles.from_rows(profiled.get(run, []), index.profiles)
+                outcomes[run] = Outcome(means, count, by_layout, curve, found)
         except (KeyError, ValueError) as error:
             raise files.damaged(folder, f"a CSV file in it has no readable {error}") from None
         wanted = {run for cell in index.cells for run in cell.runs.values()}

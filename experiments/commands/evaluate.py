@@ -28,7 +28,9 @@ def evaluate(target: str, agent: str | None, values: dict[str, Any], as_json: bo
         print_scores([(plan, found)])
         for name, profile in found.profiles.items():
             print(f"\n{name}, pooled over the layouts\n")
-            rows = [[f"{x:g}", "" if y is None else f"{y:.4g}"] for x, y in zip(*profile.pooled().values(), strict=True)]
+            rows = [
+                [f"{x:g}", "" if y is None else f"{y:.4g}"] for x, y in zip(*profile.pooled().values(), strict=True)
+            ]
             terminal.print_table([profile.x_name, profile.y_name], rows)
         print(f"\n{found.slots_per_s:,.0f} slots/s")
 

@@ -1,4 +1,4 @@
-"""Figures of results: a metric by agent, against a swept setting, or over training."""
+"""Figures of results: a metric by agent, against a swept setting or over training, or one that is itself a curve."""
 
 import math
 import textwrap
@@ -10,9 +10,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-from v2xlab.experiments import statistics
+from v2xlab.experiments import profiles, statistics
 from v2xlab.experiments.comparison import estimate
-from v2xlab.experiments.quantities import label
+from v2xlab.experiments.quantities import is_ratio, label
 from v2xlab.experiments.report.style import COLUMN_IN, GREY, look
 from v2xlab.experiments.results import Cell, Figure, Results, value_text
 
@@ -20,7 +20,9 @@ _MOST_LINES = 16  # of a figure that nobody asked for
 
 
 def default_figures(results: Results) -> list[Figure]:
-    """Each headline metric against each swept setting, or by agent if there is none; and each one's learning curve."""
+    """Each headline metric against each swept setting, or by agent if there is none; and each one's learning curve;
+    and each metric that is a curve.
+    """
     index = results.index
     axes = [key for key in index.swept if len({value_text(cell.point[key]) for cell in index.cells} - {""}) > 1]
     axes = (axes or ["agent"]) + ["training"] * any(outcome.curve for outcome in results.outcomes.values())
@@ -28,22 +30,29 @@ def default_figures(results: Results) -> list[Figure]:
     for x in axes:
         if len(_lines(results, index.cells, x)) <= _MOST_LINES:
             for y in index.headline:
-                name = "".join(c if c.isalnum() or c in "_-" else "_" for c in f"{y}-by-{x}")[-100:].lstrip("-")
-                figures.append(Figure(name=name, x=x, y=y, yscale=_scale(results, x, y)))
+                figures.append(Figure(name=_file_name(f"{y}-by-{x}"), x=x, y=y, yscale=_scale(results, x, y)))
+    if len(_lines(results, index.cells, "agent")) <= _MOST_LINES:
+        figures += [Figure(name=_file_name(name), x="agent", y=name) for name in index.profiles]
     return figures
+
+
+def _file_name(text: str) -> str:
+    return "".join(c if c.isalnum() or c in "_-" else "_" for c in text)[-100:].lstrip("-")
 
 
 def draw(results: Results, figure: Figure) -> Canvas:
     cells = [cell for cell in results.index.cells if figure.shows(cell) and results.finished(cell)]
-    lines = _lines(results, cells, figure.x)
+    is_profile = figure.y in results.index.profiles
+    lines = _lines(results, cells, "agent" if is_profile else figure.x)
     canvas = Canvas((COLUMN_IN, 2.3))
     axes = canvas.subplots()
-    if figure.x == "agent":
+    if figure.x == "agent" and not is_profile:
         _by_agent(axes, results, lines, figure)
         canvas.set_figheight(0.7 + 0.22 * len(lines))
     else:
-        (_over_training if figure.x == "training" else _against_setting)(axes, results, lines, figure)
-        axes.set_ylabel(figure.ylabel or label(figure.y))
+        plot = _profile if is_profile else _over_training if figure.x == "training" else _against_setting
+        plot(axes, results, lines, figure)
+        axes.set_ylabel(figure.ylabel or label(results.index.profiles[figure.y][1] if is_profile else figure.y))
         axes.grid(axis="y")
         _set_scale(axes.set_yscale, axes.yaxis, figure)
         _legend(canvas, axes)
@@ -134,6 +143,29 @@ def _over_training(axes: Axes, results: Results, lines: dict[str, list[Cell]], f
     axes.set(xlabel=figure.xlabel or "Training slots, with exploration", xlim=(0, None))
 
 
+def _profile(axes: Axes, results: Results, lines: dict[str, list[Cell]], figure: Figure) -> None:
+    """The pooled curve, in a band as wide as the 95% interval of its seeds' or layouts' own curves."""
+    x_name, y_name = results.index.profiles[figure.y]
+    for name, (cell, *_), style in _looks(results, lines):
+        runs = [run.profiles[figure.y] for run in results.finished(cell).values() if figure.y in run.profiles]
+        if not runs:
+            continue
+        runs = list(map(profiles.summed, runs)) if results.over_seeds else runs
+        total, count = np.concatenate([[run.total, run.count] for run in runs], axis=1)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            pooled, samples = total.sum(axis=0) / count.sum(axis=0), total / count
+        halves = [(found.high - found.low) / 2 for found in map(statistics.student, samples.T)]
+        bands = [
+            statistics.clipped(statistics.Interval(y, y - half, y + half), y_name, False)[1:]
+            if half < math.inf
+            else (math.nan, math.nan)
+            for y, half in zip(pooled, halves, strict=True)
+        ]
+        axes.plot(runs[0].x, pooled, label=name, markevery=max(1, len(pooled) // 6), **style)
+        axes.fill_between(runs[0].x, *np.transpose(bands), color=style["color"], alpha=0.18, linewidth=0)
+    axes.set_xlabel(figure.xlabel or label(x_name))
+
+
 def _level(axes: Axes, found: statistics.Interval, name: str, style: dict[str, Any]) -> None:
     """An entry that does not depend on x."""
     axes.axhline(found.mean, label=name, linewidth=0.9, color=style["color"], linestyle=style["linestyle"])
@@ -159,7 +191,7 @@ def _scale(results: Results, x: str, metric: str) -> Any:
         values += [row.get(metric, math.nan) for outcome in results.outcomes.values() for row in outcome.curve]
     values = [value for value in values if math.isfinite(value)]
     wide = values and min(values) > 0 and max(values) > 4 * min(values)
-    return "log" if wide and metric not in results.index.shares else "linear"
+    return "log" if wide and metric not in results.index.shares and not is_ratio(metric) else "linear"
 
 
 def _set_scale(set_scale: Callable[[str], None], axis: Any, figure: Figure) -> None:

@@ -71,7 +71,9 @@ class Senses:
         reserver[known] = fleet.told.take((vehicles - row - 1)[by] + named.take(known), 0)
         reserver[known] -= fleet.motion.take(vehicles[by], 0)
         deaf = fleet.last_sent[own] == announced
-        return Sensed(world, row, rssi_mw, deaf, power_mw[:, :, 0], power_mw[:, :, 1], reserver.reshape(*named.shape, 4))
+        return Sensed(
+            world, row, rssi_mw, deaf, power_mw[:, :, 0], power_mw[:, :, 1], reserver.reshape(*named.shape, 4)
+        )
 
     def busy(self, slot: int) -> tuple[Ints, Ints]:
         """Of each vehicle's subchannels in the mobility step that ends at `slot`: those busy, and those measured."""
