@@ -106,6 +106,7 @@ class Scene(NamedTuple):
     heading_deg: Floats  # (W, N) clockwise from north, as in SUMO
     odometer_m: Floats  # (W, N) driven since the layout began
     terrain: Terrain = Terrain()
+    events: Mapping[str, Ints] = {}  # each (W,), counted since the layout began: on a user's map teleports and parkings
 
     def neighbours(self, range_m: float) -> Ints:
         """(W, N, most) the rows within `range_m` of each node on the ground, in rising order and then -1."""

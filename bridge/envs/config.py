@@ -140,7 +140,8 @@ class EnvConfig:
 
     def build_task(self, worlds: int = 1) -> Task:
         """The task alone; its `spec` does not depend on `worlds`."""
-        band = Band(self.settings.subchannels, self.channel.subchannel_hz, self.channel.noise_mw)
+        channel = self.channel.fitted(self.settings.subchannels)
+        band = Band(self.settings.subchannels, channel.subchannel_hz, channel.noise_mw)
         return task_class(self.task)(self.settings, worlds, band)
 
     def build_mobility(self, task: Task) -> Mobility:

@@ -2,7 +2,7 @@
 
 import secrets
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -31,6 +31,7 @@ class Env:
         warm_up: This episode is its layouts' warm-up.
         scene: Where the nodes are.
         last: The latest report, with the transmissions that caused it.
+        on_report: If set, it is told of each report once the task has it.
     """
 
     scene: Scene
@@ -44,6 +45,7 @@ class Env:
         self._given_seed = seed  # copies of an environment without one must differ
         self.done = self.warm_up = True
         self.last: tuple[Sent, Report] | None = None
+        self.on_report: Callable[[Sent, Report], None] | None = None
         self._mobility = config.build_mobility(self.task)
         self._radio = make_radio(
             options.radio,
@@ -64,7 +66,7 @@ class Env:
         """Build and start the simulators now, so that a timing can leave that out. It abandons any episode."""
         self.done, self._in_layout = True, False
         try:
-            self._mobility.reset(self.seed, np.arange(1), MOBILITY_STEP_SLOTS)
+            self._mobility.reset(self.seed, np.arange(1), self._layout_slots)
             self._radio.reset(self.seed, np.arange(1))
         except BaseException:
             self.close()
@@ -111,13 +113,11 @@ class Env:
             sent = task.send(decision)
             self._unanswered.append(sent)
             if (report := radio.transmit(sent)) is not None:
-                self.last = self._unanswered.popleft(), report
-                task.receive(*self.last)
+                self._receive(report)
             self._slot += 1
             if self._slot == self._episode_end:
                 for report in radio.drain():
-                    self.last = self._unanswered.popleft(), report
-                    task.receive(*self.last)
+                    self._receive(report)
             if self._slot % MOBILITY_STEP_SLOTS == 0:
                 self._move(self._mobility.step(task.drive()))
             self._step = task.observe(radio.gains)
@@ -168,6 +168,12 @@ class Env:
     def __reduce__(self) -> tuple[Any, ...]:
         """An environment pickles as its settings: simulators cannot travel."""
         return _rebuild, (self.config.task, self.config.flat(), self._given_seed)
+
+    def _receive(self, report: Report) -> None:
+        self.last = self._unanswered.popleft(), report
+        self.task.receive(*self.last)
+        if self.on_report:
+            self.on_report(*self.last)
 
     def _started(self) -> Task:
         if not self._in_layout:

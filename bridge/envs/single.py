@@ -4,24 +4,55 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
+from v2xlab.bridge.contracts import Step
 from v2xlab.bridge.envs.core import Env, make
 from v2xlab.bridge.errors import ConfigError
 
 _LARGEST = float(np.finfo(np.float32).max)
+RENDERING: dict[str, Any] = {"render_modes": ["rgb_array"], "render_fps": 10}
 
 
-class _NoRendering(ConfigError, TypeError):
-    """Also a TypeError, on which libraries that ask for a render mode by default try again without one."""
+class OneWorld:
+    """The core with one world, whose episode ends when all its agents have finished."""
 
+    def __init__(self, task: str, render_mode: str | None, settings: dict[str, Any]) -> None:
+        if render_mode not in (None, *RENDERING["render_modes"]):
+            raise ConfigError(f"render_mode={render_mode!r} is not offered; give 'rgb_array', or use `v2xlab replay`.")
+        self.core = core = make(task, **settings)
+        if core.worlds != 1:
+            raise ConfigError(f"This view holds one world, not {core.worlds}; use v2xlab.make for a batch.")
+        self._painter = None
+        if render_mode:
+            from v2xlab.bridge.render.painter import Painter
 
-def one_world(task: str, render_mode: str | None, settings: dict[str, Any]) -> Env:
-    if render_mode is not None:
-        raise _NoRendering(f"render_mode={render_mode!r} is not offered; leave it out.")
-    env = make(task, **settings)
-    if env.worlds != 1:
-        raise ConfigError(f"This view holds one world, not {env.worlds}; use v2xlab.make for a batch.")
-    return env
+            self._painter = Painter(core.config.settings.subchannels, core.spec.episode_slots)
+
+    def step(self, action: NDArray[Any]) -> Step:
+        core = self.core
+        step = core.step(action)
+        if core.spec.fixed_team and step.terminated.item(0) and step.terminated.all():
+            while not core.done:  # the clock runs on, so that the next episode starts where it does in a batch
+                core.step(action)
+        return step
+
+    def info(self) -> dict[str, Any]:
+        """A user's map's event counts; and at an episode's end its `metrics`, and whether it was a `warm_up`."""
+        core = self.core
+        info: dict[str, Any] = {name: count.item() for name, count in core.scene.events.items()}
+        if core.done:
+            metrics = {name: value[0].item() for name, value in core.metrics().items()}
+            curves = {name: profile.pooled() for name, profile in core.profiles().items()}
+            info |= {"warm_up": core.warm_up, "metrics": metrics | curves}
+        return info
+
+    def frame(self) -> NDArray[np.uint8] | None:
+        if self._painter is None:
+            return None
+        core = self.core
+        core.state()  # refuses before the first reset
+        return self._painter.frame(core.scene, core.last, core.task.lost(*core.last) if core.last else None)
 
 
 def observation_box(shape: tuple[int, ...]) -> spaces.Space[Any]:
@@ -35,9 +66,3 @@ def action_space(env: Env, agents: int) -> spaces.Space[Any]:
         return spaces.Box(-1.0, 1.0, (agents * env.spec.controls,), np.float32)
     heads, choices = env.spec.choices
     return spaces.Discrete(choices) if agents * heads == 1 else spaces.MultiDiscrete([choices] * (agents * heads))
-
-
-def closing_info(env: Env) -> dict[str, Any]:
-    """What the last step of an episode adds to `info`."""
-    metrics = {name: value[0].item() for name, value in env.metrics().items()}
-    return {"warm_up": env.warm_up, "metrics": metrics | {name: one.pooled() for name, one in env.profiles().items()}}

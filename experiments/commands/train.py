@@ -16,6 +16,7 @@ from v2xlab.experiments.commands.evaluate import print_scores, summary
 from v2xlab.experiments.report.tables import tables
 from v2xlab.experiments.results import HEADLINE_METRICS, Cell, Index, Results
 from v2xlab.experiments.runs import snapshot, user_files
+from v2xlab.experiments.runs.additions import without_additions
 from v2xlab.experiments.runs.folder import POLICY, PROGRESS, RunFolder, pack
 from v2xlab.experiments.runs.plan import Plan, check_simulators
 from v2xlab.experiments.runs.scoring import Score, score
@@ -96,7 +97,9 @@ def _check_same(folder: RunFolder, task: str | None, agent: str | None, values: 
     if not (task and agent) or stored.training is None:
         raise ConfigError(f"Repeat the whole command with --resume, or give only: --resume --out {folder.path}")
     asked, copies = pack(Plan.resolve(task, agent, {"slots": stored.training.slots} | values))
-    was, now = ({"task": p.task, "agent": p.agent, "seed": p.seed} | p.flat() for p in (stored, asked))
+    was, now = (
+        {"task": p.task, "agent": p.agent, "seed": p.seed} | without_additions(p.flat()) for p in (stored, asked)
+    )
     for key in was | now:
         if was.get(key) != now.get(key):
             raise ConfigError(

@@ -17,10 +17,11 @@ from v2xlab.bridge.envs.kinds import config_class
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, UnknownName, unknown
 from v2xlab.experiments.files import digest
+from v2xlab.experiments.runs.additions import without_additions
 
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
 _FEWER_WORLDS = (32, 8, 2)  # tried in turn, if the scenario is too large for the task's usual number
-NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output")  # how a simulator is reached
+NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output", "gui")  # how a simulator is reached
 _SECTIONS = ("agent.", "train.", "evaluate.")
 
 
@@ -131,11 +132,12 @@ class Plan(BaseModel):
         stage = self.training or self.trial
         budget = [self.training.slots, self.training.threads] if self.training else None
         settings = _without(stage.settings, *NO_EFFECT, *([] if self.training else ["worlds"]))
-        return digest([self.task, self.agent, self.agent_settings, self.seed, settings, budget])
+        return digest([self.task, self.agent, self.agent_settings, self.seed, without_additions(settings), budget])
 
     def trial_id(self) -> str:
         """Names the evaluation among those of one policy."""
-        return digest([self.seed, self.trial.episodes, _without(self.trial.settings, "worlds", *NO_EFFECT)])
+        settings = _without(self.trial.settings, "worlds", *NO_EFFECT)
+        return digest([self.seed, self.trial.episodes, without_additions(settings)])
 
 
 def check_simulators(plans: Iterable[Plan]) -> None:

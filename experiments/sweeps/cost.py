@@ -1,5 +1,6 @@
 """What a study's missing runs would cost here, from a brief timing of each entry."""
 
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.sweeps.jobs import Job
 from v2xlab.experiments.sweeps.study import Study
 
-_TIMED_EPISODES = 32
+_TIMED_SLOTS = 3200
 
 
 def seconds_by_run(study: Study, jobs: Sequence[Job], store: Path) -> dict[str, float]:
@@ -37,7 +38,7 @@ def seconds_by_run(study: Study, jobs: Sequence[Job], store: Path) -> dict[str, 
 
 def _episode_s(plan: Plan) -> float:
     config = plan.config(plan.trial)
-    spec, episodes = config.spec, min(plan.trial.episodes, _TIMED_EPISODES)
+    spec, episodes = config.spec, min(plan.trial.episodes, math.ceil(_TIMED_SLOTS / config.spec.episode_slots))
     agent = agents.make_agent(plan.task, plan.agent, spec, plan.agent_settings, plan.seed)
-    with_warm_up = 1 + 1 / min(config.options.episodes_per_layout, plan.trial.episodes)
+    with_warm_up = 1 + config.warm_ups / min(config.options.episodes_per_layout, plan.trial.episodes)
     return with_warm_up * spec.episode_slots / evaluate(config, agent, plan.seed, episodes).slots_per_s

@@ -1,0 +1,28 @@
+"""Settings that are younger than the first stored runs, each with the value that keeps to what those runs did.
+
+At that value a setting is left out of a run's name, so that a study finds its earlier runs, and a checkpoint its plan.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+ADDITIONS: dict[str, Any] = {
+    "trace": "",
+    "sites": [],
+    "channel.site_correlation": 0.0,
+    "channel.blockage_m": 50.0,
+    "channel.range_m": 0.0,
+    "channel.fading_model": "rayleigh",
+    "channel.fading_db": 3.0,
+    "channel.link": "shannon",
+    "channel.half_duplex": False,
+    "channel.in_band_emission": False,
+    "channel.sensitivity_dbm": -300.0,
+    "channel.control_gain_db": 0.0,
+    "channel.lte_scheduler": "agent",
+    "channel.lte_resource_blocks": 100,
+}
+
+
+def without_additions(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if key not in ADDITIONS or value != ADDITIONS[key]}
