@@ -1,0 +1,35 @@
+"""The downlink task's rewards. Each scores the slot whose report has just come in."""
+
+import numpy as np
+
+from v2xlab.bridge.contracts import Bools, Floats, Rewards
+from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
+
+
+def paper(view: DownlinkView, recurring: bool = False) -> Rewards:
+    """The paper's Eqs. 9 and 10, summed over all links: pay for bits and for finishing, and charge for failing.
+
+    `recurring` pays for a finished link in every slot, as Eq. 10 reads. When the last link finishes, the slots that
+    are not played are paid at once, or else holding that link back would pay.
+    """
+    settings, slots_left = view.settings, EPISODE_SLOTS - view.reported_slots
+    times: float | Floats = 1.0
+    if recurring:
+        over = ~(view.left_bits.any(axis=(1, 2)) | view.v2v_left_bits.any(axis=(1, 2)))
+        times = 1.0 + slots_left * over[:, None, None]
+
+    def terms(present: Bools, left_bits: Floats, delivered_bits: Floats, payload_bits: float) -> Floats:
+        finishing = (left_bits == 0) * times * (present if recurring else delivered_bits > 0)
+        if not slots_left:
+            finishing -= left_bits > 0
+        own = np.empty((*present.shape[:2], 2))
+        own[..., 0] = np.einsum("wav->wa", delivered_bits) * (settings.bits_weight / payload_bits)
+        own[..., 1] = np.einsum("wav->wa", finishing) * settings.finish_weight
+        return own
+
+    parts = terms(view.present, view.left_bits, view.delivered_bits, settings.payload_bits)
+    if settings.v2v_pairs:
+        v2v = terms(view.v2v_present, view.v2v_left_bits, view.v2v_delivered_bits, settings.v2v_payload_bits)
+        parts += settings.v2v_weight * v2v
+    team = parts.reshape(len(parts), -1).sum(axis=1)
+    return Rewards(team[:, None].repeat(settings.stations, axis=1), parts, team)

@@ -1,0 +1,269 @@
+"""The downlink task's rules, slot by slot."""
+
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from operator import attrgetter
+from typing import Any, ClassVar
+
+import numpy as np
+
+from v2xlab.bridge import draws
+from v2xlab.bridge.contracts import (
+    SLOT_S,
+    Band,
+    Bools,
+    Feature,
+    Floats,
+    Form,
+    GainsOf,
+    Ints,
+    Report,
+    Rewards,
+    Scene,
+    Sent,
+    Spec,
+    Step,
+)
+from v2xlab.bridge.tasks.base import Effort, Task, read_only
+from v2xlab.bridge.tasks.downlink import cells, observations, presets, rewards
+from v2xlab.bridge.tasks.downlink.actions import Choices
+from v2xlab.bridge.tasks.downlink.fluid import fluid_bound
+from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkSettings, DownlinkView
+from v2xlab.bridge.tasks.downlink.reuse import Reuse
+
+_view_fields = attrgetter(*DownlinkView.__match_args__)
+
+
+class DownlinkTask(Task):
+    """Each slot every station shares the resource blocks among its vehicles, or leaves some silent for its neighbours.
+
+    A cell has V + P links, which are its rows of `Sent`: first to the served vehicles, then its V2V pairs.
+    """
+
+    Settings = DownlinkSettings
+    agent_name = "station"
+    shares = frozenset({"success_rate", "v2v_success_rate", "fluid_bound"})
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = presets.PRESETS
+    effort = Effort(episodes=1000)
+    settings: DownlinkSettings
+
+    def __init__(self, settings: DownlinkSettings, worlds: int, band: Band) -> None:
+        super().__init__(settings, worlds, band)
+        stations, vehicles, v2v_pairs = settings.stations, int(settings.loads.max()), settings.v2v_pairs
+        if v2v_pairs:
+            self.needs = frozenset({Feature.SIDELINK})  # type: ignore[misc]
+        self.traffic = cells.traffic(settings)
+        self._shape = worlds, stations, vehicles, band.subchannels
+        self._served, self._v2v = np.s_[:, :, :vehicles], np.s_[:, :, vehicles:]
+        self._choices = Choices(settings.allocation == "per_rb", self._shape)
+        self._agent_id = np.broadcast_to(np.arange(stations), (worlds, stations))
+        self._payload_bits = np.repeat([settings.payload_bits, settings.v2v_payload_bits], [vehicles, v2v_pairs])
+        self._v2v_block = np.arange(stations * v2v_pairs).reshape(stations, v2v_pairs) % band.subchannels
+        self._v2v_mw = np.eye(band.subchannels)[self._v2v_block] * 10 ** (settings.v2v_power_dbm / 10)
+
+        # Plausible links, for trying the functions on.
+        mean_gain = np.broadcast_to(1e-11 + 1e-9 * np.eye(stations)[:, None], (*self._shape[:3], stations))
+        self._open(0, np.ones((worlds, stations, vehicles + v2v_pairs), bool), mean_gain)
+        self._observation_fn, self._reward_fn = self.shaping(
+            stations,
+            {"reuse": Reuse, "gain": observations.Gain, "paper": observations.Paper},
+            {"paper": lambda: rewards.paper, "recurring": lambda: partial(rewards.paper, recurring=True)},
+        )
+        self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
+        obs_shape, weights = self._observation_fn(self._view).shape[2:], None
+        if isinstance(self._observation_fn, observations.Observer):
+            weights = self._observation_fn.prior_weights(self._view)
+        elif obs_shape[:-1] == self._choices.shape:
+            weights = np.zeros(obs_shape[-1])
+        logits = np.zeros(self._choices.shape)
+        logits[:, 0] -= self._choices.per_block  # silence
+        self.spec = Spec(
+            agents=stations,
+            obs_shape=obs_shape,
+            choices=self._choices.shape,
+            controls=logits.size,
+            parts=self._no_rewards.parts.shape[2],
+            episode_slots=EPISODE_SLOTS,
+            fixed_team=True,
+            deadline=True,
+            prior_logits=logits,
+            discount=0.9,
+            prior_weights=weights,
+            obs_by_choice=weights is not None,
+        )
+
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return presets.defaults(given)
+
+    @property
+    def warm_up_slots(self) -> int:
+        return 0
+
+    def reset(self, seed: int, layouts: Ints) -> None:
+        self._layouts, self._keys = layouts, draws.layout_keys(seed, layouts, draws.Stream.TASK)
+
+    def move(self, scene: Scene, gains: GainsOf) -> None:
+        """Vehicles move only between episodes, and the last scene of a layout needs no cells."""
+        self._next_cells = partial(cells.associate, self.settings, scene, gains, self._keys)
+        self._scene_slot = scene.slot
+
+    def begin_episode(self) -> None:
+        self._cells = stations, served, mean_gain, v2v_tx, v2v_rx = self._next_cells()
+        rx = np.concatenate([served, v2v_rx], axis=2)
+        tx = np.concatenate([np.broadcast_to(stations[..., None], served.shape), v2v_tx], axis=2)
+        self._tx, self._rx = tx.reshape(self.worlds, -1), rx.reshape(self.worlds, -1, 1)
+        self._own_pairs = cells.pairs(stations[..., None], served)
+        self._all_pairs: Ints | None = None
+        self._open(self._scene_slot, rx >= 0, mean_gain)
+
+    def _open(self, slot: int, present: Bools, mean_gain: Floats) -> None:
+        """Give a payload to the links that are `present` (W, A, V + P)."""
+        settings, served, v2v = self.settings, self._served, self._v2v
+        self._present, self._left_bits = present, present * self._payload_bits
+        self._open_slots = np.zeros(present.shape)  # those that began with bits left
+        self._running = present.any(axis=(1, 2))
+        self._return = np.zeros(self._shape[:2])
+        self._unanswered: deque[tuple[Bools, Floats]] = deque()
+        self._settled: list[Rewards] = []
+        self._late = False
+        snr, own = mean_gain * (settings.power_mw / self.band.noise_mw), np.eye(settings.stations, dtype=bool)[:, None]
+        mean_snr, nothing = (snr * own).sum(axis=3), np.zeros(present.shape)
+        self._view = DownlinkView(
+            settings,
+            self.band,
+            slot=slot,
+            episode_slot=0,
+            reported_slots=0,
+            present=present[served],
+            mean_gain=mean_gain,
+            mean_snr=mean_snr,
+            mean_sinr=mean_snr / (1 + (snr * ~own).sum(axis=3)),
+            v2v_present=present[v2v],
+            v2v_block=np.broadcast_to(self._v2v_block, present[v2v].shape),
+            gain=np.broadcast_to((mean_gain * own).sum(axis=3, keepdims=True), self._shape),
+            left_bits=self._left_bits[served],
+            delivered_bits=nothing[served],
+            v2v_left_bits=self._left_bits[v2v],
+            v2v_delivered_bits=nothing[v2v],
+            blocks=np.broadcast_to(False, self._shape),
+            interference_mw=np.broadcast_to(self.band.noise_mw, self._shape),
+        )
+
+    def decode(self, action: Any, form: Form) -> Bools:
+        if form == "discrete":
+            return self._choices.from_discrete(action)
+        if form == "continuous":
+            return self._choices.from_scores(action, self._mask)
+        return self._choices.from_command(action)
+
+    def send(self, decision: Bools) -> Sent:
+        view = self._view
+        blocks = np.logical_and(decision, view.unfinished[..., None], order="C")
+        power_mw = blocks * self.settings.power_mw
+        # A report counts as interference all that a vehicle's own station sends to its other vehicles.
+        own_cell_mw = np.einsum("wavx->wax", power_mw)[:, :, None] - power_mw
+        own_cell_mw *= view.gain
+        self._unanswered.append((blocks, own_cell_mw))
+        if self.settings.v2v_pairs:
+            power_mw = np.concatenate([power_mw, self._pairs_mw()], axis=2)
+        view.slot += 1
+        view.episode_slot += 1
+        return Sent(self._tx, self._left_bits.reshape(self._tx.shape), power_mw.reshape(*self._tx.shape, -1), self._rx)
+
+    def _pairs_mw(self) -> Floats:
+        """(W, A, P, X) a V2V pair sends on its block until it is done."""
+        return (self._view.v2v_left_bits > 0)[..., None] * self._v2v_mw
+
+    def receive(self, sent: Sent, report: Report) -> None:
+        view, served, v2v, before = self._view, self._served, self._v2v, self._left_bits
+        view.blocks, own_cell_mw = self._unanswered.popleft()
+        heard_mw = report.interference_mw.reshape(*before.shape, -1)[served]
+        view.interference_mw = np.maximum(heard_mw - own_cell_mw, self.band.noise_mw)
+        # On a late radio the bits still in flight were offered again.
+        delivered = np.minimum(report.bits.reshape(before.shape), before)
+        self._left_bits = left = before - delivered
+        self._open_slots += before > 0
+        view.left_bits, view.delivered_bits = left[served], delivered[served]
+        view.v2v_left_bits, view.v2v_delivered_bits = left[v2v], delivered[v2v]
+        view.reported_slots += 1
+
+        reward, parts, team = self._reward_fn(view)
+        if not (running := self._running).all():
+            reward, parts, team = reward * running[:, None], parts * running[:, None, None], team * running
+        self._settled.append(Rewards(reward, parts, team))
+        self._return += reward
+        self._running = left.any(axis=(1, 2))
+
+    def observe(self, gains: GainsOf) -> Step:
+        view, settled = self._view, tuple(self._settled)
+        self._settled.clear()
+        self._late |= view.reported_slots < view.episode_slot or len(settled) > 1
+        if not (over := view.episode_slot == EPISODE_SLOTS):  # or else the rows may have changed hands
+            view.gain = gains(self._own_pairs).now.reshape(self._shape)
+        reward, parts, team = (
+            settled[0] if len(settled) == 1 else map(sum, zip(self._no_rewards, *settled, strict=True))
+        )
+        self._mask = self._choices.mask(view.unfinished)
+        running = self._running[:, None].repeat(self.settings.stations, axis=1)
+        return Step(
+            view.slot,
+            self._layouts,
+            self._observation_fn(view),
+            self._mask,
+            self._agent_id,
+            running & (not over),
+            reward,
+            ~running,
+            running & over,
+            parts,
+            team,
+            settled if self._late else None,
+        )
+
+    def metrics(self) -> dict[str, Floats]:
+        def total(values: Floats | Bools, links: Any) -> Floats:
+            return values[links].reshape(self.worlds, -1).sum(axis=1, dtype=np.float64)
+
+        def mean(values: Floats | Bools, links: Any) -> Floats:
+            count = total(self._present, links)
+            return total(values, links) / np.where(count, count, np.nan)
+
+        served, v2v, finished = self._served, self._v2v, self._present & (self._left_bits == 0)
+        megabits = (self._present * self._payload_bits - self._left_bits) / 1e6
+        mbps = megabits / (self._open_slots.clip(1) * SLOT_S)
+        found = {
+            "reward": self._return.mean(axis=1) / EPISODE_SLOTS,
+            "success_rate": mean(finished, served),
+            "v2i_mbps": mean(mbps, served),
+            "throughput_mbps": total(megabits, served) / (EPISODE_SLOTS * SLOT_S),
+            "vehicles": total(self._present, served),
+        }
+        if self.settings.v2v_pairs:
+            found |= {"v2v_success_rate": mean(finished, v2v), "v2v_mbps": mean(mbps, v2v)}
+        return found | ({"fluid_bound": fluid_bound(self._view)} if self.settings.fluid_bound else {})
+
+    def gauges(self) -> dict[str, Floats]:
+        left_kb = {"left_kb": self._view.left_bits, "v2v_left_kb": self._view.v2v_left_bits}
+        return {name: bits.reshape(self.worlds, -1) / 8000 for name, bits in left_kb.items() if bits.size}
+
+    def lost(self, sent: Sent, report: Report) -> Bools:
+        """A link whose slot carried no bit, or that has missed its deadline. What does not fit a slot is not lost."""
+        missed = (self._left_bits > 0).reshape(sent.tx.shape) & (self._view.reported_slots == EPISODE_SLOTS)
+        return missed | (sent.power_mw.any(axis=2) & (report.bits[..., 0] == 0))
+
+    def view(self) -> DownlinkView:
+        return DownlinkView(*map(read_only, _view_fields(self._view)))
+
+    def oracle(self, gains: GainsOf) -> DownlinkOracle:
+        (worlds, stations, vehicles, blocks), found = self._shape, self._cells
+        if self._all_pairs is None:
+            senders = np.concatenate([found.stations, found.v2v_tx.reshape(worlds, -1)], axis=1)
+            self._all_pairs = cells.pairs(senders[:, None, None], found.served[..., None])
+        now = read_only(gains(self._all_pairs).now).reshape(worlds, stations, vehicles, -1, blocks)
+        noise_mw = np.broadcast_to(self.band.noise_mw, self._shape)
+        if self.settings.v2v_pairs:
+            pairs_mw = self._pairs_mw().reshape(worlds, 1, 1, -1, blocks)
+            noise_mw = noise_mw + (now[:, :, :, stations:] * pairs_mw).sum(axis=3)
+        return DownlinkOracle(self.view(), now[:, :, :, :stations], noise_mw)
