@@ -1,12 +1,11 @@
-"""Traffic on a user's own map, or from a user's trace."""
+"""Traffic on a user's own map, or from a user's trace: recorded once as a timeline, of which layouts are stretches."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from v2xlab.bridge.contracts import Mobility, Traffic
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.names import unknown
+from v2xlab.bridge.mobility.sumo.install import require_traci
+from v2xlab.bridge.mobility.user.scenario import existing, read_scenario
 from v2xlab.sumo_maps import NETWORKS
 
 
@@ -20,8 +19,32 @@ def user_mobility(
     trace: str,
     gui: bool,
 ) -> Mobility:
-    if map not in NETWORKS and not os.path.isfile(os.path.expanduser(map)):  # noqa: PTH111, PTH113
-        if not Path(map).suffix and os.sep not in map:
-            raise unknown("map", map, NETWORKS)
-        raise ConfigError(f"The map file {map!r} does not exist. Check the path, or use one of: {', '.join(NETWORKS)}.")
-    raise ConfigError(f"Maps and traces of your own are not supported yet. Use one of: {', '.join(NETWORKS)}.")
+    """`make_mobility` for the mobility `trace`, and for a map that is a file."""
+    scenario = None if map in NETWORKS else read_scenario(map)
+    if name == "kinematic":
+        raise ConfigError(
+            f"The mobility kinematic runs only on the built-in maps: {', '.join(NETWORKS)}. For {map}, use "
+            "--mobility sumo, or --mobility trace with a trace from `v2xlab record`."
+        )
+    if traffic.driven:
+        raise ConfigError(
+            "A task cannot drive vehicles on your own map or trace, whose traffic is recorded before the radio runs. "
+            f"Set closed_loop=false, or use the mobility sumo or kinematic on one of: {', '.join(NETWORKS)}."
+        )
+    if gui:
+        raise ConfigError("sumo-gui cannot show your own map or trace. Set gui=false, and watch with `v2xlab replay`.")
+    if bool(trace) != (name == "trace"):
+        raise ConfigError("The mobility trace and the setting trace go together: --mobility trace --set trace=FILE.")
+
+    from v2xlab.bridge.mobility.user.mobility import TimelineMobility
+    from v2xlab.bridge.mobility.user.sources import Replayed, Simulated
+
+    if trace or scenario is None:
+        return TimelineMobility(Replayed(existing(trace, "trace", "Check the path."), scenario), traffic, sites)
+    require_traci()
+    if traffic.platoons and traffic.min_speed_mps <= 0:
+        raise ConfigError("On your own map, platoons have to drive into the traffic. Choose a min_speed_mps above 0.")
+    source = Simulated(scenario, traffic, timeout_s)
+    if scenario.kind == "net":
+        source.generated()  # refuses a density that does not fit
+    return TimelineMobility(source, traffic, sites)

@@ -1,0 +1,61 @@
+"""Platoons in a user's traffic. Each is one long vehicle to SUMO, so no signal or other driver can split it."""
+
+import random
+from collections.abc import Callable
+from typing import Any
+
+from traci import constants as tc
+
+from v2xlab.bridge.contracts import Traffic
+from v2xlab.bridge.mobility.user import commands
+from v2xlab.bridge.mobility.user.fcd import Frame
+from v2xlab.bridge.mobility.user.members import length_m
+from v2xlab.bridge.mobility.user.timeline import PREFIX
+
+# It keeps its lane unless its route says otherwise, and does not wait for its whole length to be free past a junction.
+TYPES = f"""<additional><vType id="{PREFIX}" sigma="0" speedDev="0" lcSpeedGain="0" lcKeepRight="0" lcCooperative="0"
+lcStrategic="10" lcAssertive="5" jmIgnoreKeepClearTime="0"/></additional>"""
+_PATIENCE_MS = 3000  # for room to enter; meanwhile it may hold up those behind it
+_ROUND_MS = 1000
+_CAR_CLASSES = ("passenger", "private", "taxi", "hov", "evehicle", "delivery", "truck", "trailer")
+
+
+class Inserter:
+    """Keeps a few more platoons on the road than a layout needs, since some are just entering or about to leave."""
+
+    def __init__(self, traffic: Traffic, life_s: float, seed: int) -> None:
+        self._traffic, self._life_ms, self._random = traffic, 1000 * life_s, random.Random(f"platoons {seed}")
+        self._wanted = traffic.platoons + 2 + traffic.platoons // 2
+        self._added_ms: dict[str, int] = {}
+        self._entered: set[str] = set()
+        self._count, self._next_ms = 0, -(2**62)
+
+    def commands(self, frame: Frame, ask: Callable[[bytes], Any]) -> list[bytes]:
+        if frame.time_ms < self._next_ms:
+            return []
+        self._next_ms, orders, present = frame.time_ms + _ROUND_MS, [], set(frame.names)
+        for name, added_ms in list(self._added_ms.items()):
+            age_ms = frame.time_ms - added_ms
+            if name in present:
+                self._entered.add(name)
+            if age_ms >= (self._life_ms if name in present else 0 if name in self._entered else _PATIENCE_MS):
+                del self._added_ms[name]
+                if name in present or name in ask(commands.ask_simulation(tc.VAR_PENDING_VEHICLES)):
+                    orders.append(commands.remove_vehicle(name))
+        if hosts := [name for name in frame.names if not name.startswith(PREFIX)]:
+            for _ in range(self._wanted - len(self._added_ms)):
+                orders += self._add(hosts, frame.time_ms, ask)
+        return orders
+
+    def _add(self, hosts: list[str], time_ms: int, ask: Callable[[bytes], Any]) -> list[bytes]:
+        """A platoon that takes the route of one of the `hosts`, a car if one is found, from its first half."""
+        for host in self._random.choices(hosts, k=8):
+            if (vehicle_class := ask(commands.ask_vehicle(tc.VAR_VEHICLECLASS, host))) in _CAR_CLASSES:
+                break
+        edges = ask(commands.ask_vehicle(tc.VAR_EDGES, host))
+        edges = edges[self._random.randrange(max(1, len(edges) // 2)) :]
+        name, self._count, traffic = f"{PREFIX}.{self._count}", self._count + 1, self._traffic
+        self._added_ms[name] = time_ms
+        speed_mps = self._random.uniform(traffic.min_speed_mps, traffic.max_speed_mps)
+        kind = commands.add_type(name, PREFIX, vehicle_class, length_m(traffic), speed_mps)
+        return kind + commands.add_vehicle(name, name, edges, "best", "0")
