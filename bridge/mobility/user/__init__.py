@@ -31,6 +31,10 @@ def user_mobility(
             "A task cannot drive vehicles on your own map or trace, whose traffic is recorded before the radio runs. "
             f"Set closed_loop=false, or use the mobility sumo or kinematic on one of: {', '.join(NETWORKS)}."
         )
+    if sites and traffic.stations != 1 and len(sites) != traffic.stations:
+        raise ConfigError(
+            f"sites has {len(sites)} points, and the task {traffic.stations} stations. Give one for each."
+        )
     if gui:
         raise ConfigError("sumo-gui cannot show your own map or trace. Set gui=false, and watch with `v2xlab replay`.")
     if bool(trace) != (name == "trace"):

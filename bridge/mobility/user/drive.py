@@ -11,7 +11,6 @@ from typing import Any
 from traci import constants as tc
 
 from v2xlab.bridge.errors import ConfigError, SimulatorError
-from v2xlab.bridge.mobility.sumo import install
 from v2xlab.bridge.mobility.sumo.connection import Connection
 from v2xlab.bridge.mobility.user import commands, inserted, store
 from v2xlab.bridge.mobility.user.fcd import Frame, placed
@@ -36,7 +35,7 @@ def drive(
     generator = Generator(area, vehicles, seed) if vehicles else None
     with store.scratch() as folder, _blaming(area):
         options = [*_stage(area, folder), "--seed", str(seed % 2**31), "--no-step-log", "--no-warnings"]
-        sumo = Connection(options, timeout_s, fallback=_FALLBACK)
+        sumo = Connection(options, timeout_s, cwd=folder, fallback=_FALLBACK)
         try:
             yield from _frames(sumo, generator, inserter)
         finally:
@@ -66,7 +65,7 @@ def _frames(sumo: Connection, generator: Generator | None, inserter: inserted.In
         # Hours may pass before the first vehicles, so strides grow with the wait.
         begun = begun or bool(names)
         stride_ms = period_ms * (1 if begun else math.ceil(min(clock_ms - begin_ms, 10**6) / (100 * period_ms)))
-        is_over = 0 <= end_ms < clock_ms + step_ms * (not begun) + period_ms or not (news.expected or generator)
+        is_over = 0 <= end_ms < clock_ms + stride_ms or not (news.expected or generator)
         if not is_over:
             sumo.send([*orders, commands.step_to((clock_ms + stride_ms) / 1000)])  # SUMO works while the frame is used
         if not generator or frame.time_ms >= begin_ms + SETTLING_MS:
@@ -85,9 +84,8 @@ def _stage(area: Area, folder: Path) -> list[str]:
             (folder / name).symlink_to(source)
         else:
             (folder / name).write_bytes(source)
-    place = folder.relative_to(install.maps_dir())  # SUMO's working folder
-    additional = ",".join(str(place / name) for name in [*scenario.inputs.get("additional-files", []), _TYPES_FILE])
-    options = ["-c" if scenario.kind == "config" else "-n", str(place / scenario.main), "-a", additional]
+    additional = ",".join([*scenario.inputs.get("additional-files", []), _TYPES_FILE])
+    options = ["-c" if scenario.kind == "config" else "-n", scenario.main, "-a", additional]
     if scenario.kind == "net" or scenario.path != area.path:
         options += ["--step-length", str(GENERATED_STEP_S), "--time-to-teleport", "60"]
     return options
@@ -102,5 +100,5 @@ def _blaming(area: Area) -> Iterator[None]:
         verdict = re.search(r"Error: .*?(?=\s*Quitting \(on error\))", str(error), re.DOTALL)
         if verdict is None:
             raise
-        words = " ".join(re.sub(r"own/draft-\w+/", "", verdict[0]).split())
+        words = " ".join(verdict[0].split())
         raise ConfigError(f"SUMO cannot run {area.path}. {words} Mend that, until `sumo` itself runs it.") from None

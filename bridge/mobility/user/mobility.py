@@ -1,7 +1,6 @@
 """Plays layouts from a timeline."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ import numpy as np
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Floats, Ints, Kind, Mobility, Scene, Terrain, Traffic
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.mobility.platoons import STATION_ANTENNA_M, VEHICLE_ANTENNA_M
+from v2xlab.bridge.mobility.built_in import STATION_ANTENNA_M, VEHICLE_ANTENNA_M
 from v2xlab.bridge.mobility.user import stations
 from v2xlab.bridge.mobility.user.members import Members, length_m
 from v2xlab.bridge.mobility.user.rows import Rows
@@ -21,14 +20,14 @@ MAX_ROWS = 10_000_000  # of all worlds
 
 
 class _Stage(NamedTuple):
-    """All that the layouts of one timeline share."""
+    """All that the layouts of one seed and length share."""
 
-    folder: Path
+    key: tuple[int, int]  # the seed, and a layout's slots
     timeline: Timeline
     terrain: Terrain
     members: Members | None
     stations_xy: Floats
-    stretches: dict[int, Stretches]  # by a layout's length
+    stretches: Stretches
 
 
 class TimelineMobility(Mobility):
@@ -47,17 +46,14 @@ class TimelineMobility(Mobility):
 
     def reset(self, seed: int, layouts: Ints, slots: int) -> Scene:
         self._slot, self._slots = None, slots
-        folder = self._source.timeline(seed, slots)
-        if self._stage is None or self._stage.folder != folder:
-            self._stage = self._open(folder)
+        if self._stage is None or self._stage.key != (seed, slots):
+            self._stage = self._open(seed, slots)
         stage = self._stage
         if len(layouts) * (most := int(stage.timeline.vehicles.max())) > MAX_ROWS:
             raise ConfigError(
                 f"{len(layouts):,} worlds of up to {most:,} vehicles are over the limit of {MAX_ROWS:,}. Lower worlds."
             )
-        if slots not in stage.stretches:
-            stage.stretches[slots] = Stretches(self._possible_starts_ms(stage, slots), slots)
-        self._start_ms, self._rows = stage.stretches[slots].starts_ms(seed, layouts), Rows(len(layouts))
+        self._start_ms, self._rows = stage.stretches.starts_ms(seed, layouts), Rows(len(layouts))
         if stage.members:
             keys = draws.layout_keys(seed, layouts, draws.Stream.PLACEMENT)
             self._platoons = stage.members.choose(keys, self._start_ms, slots)
@@ -75,8 +71,9 @@ class TimelineMobility(Mobility):
     def close(self) -> None:
         self._slot = self._stage = None
 
-    def _open(self, folder: Path) -> _Stage:
-        terrain, timeline, traffic = self.terrain(), Timeline(folder), self._traffic
+    def _open(self, seed: int, slots: int) -> _Stage:
+        terrain, traffic = self.terrain(), self._traffic
+        timeline = Timeline(self._source.timeline(seed, slots))
         if timeline.vehicles.max(initial=0) < 2:
             raise ConfigError(f"{self._source.path} never has two vehicles on the road at once. Give it more traffic.")
         traffic_xy = timeline.spread(4000)["centre"].copy().view(np.float64).reshape(-1, 2)
@@ -88,10 +85,11 @@ class TimelineMobility(Mobility):
                 np.array(self._sites) if self._sites else stations.place_stations(traffic_xy, traffic.stations)
             )
         members = Members(timeline, traffic, any_vehicle=not self._source.inserts) if traffic.platoons else None
-        return _Stage(folder, timeline, terrain, members, stations_xy, {})
+        stretches = Stretches(self._possible_starts_ms(timeline, members, slots), slots)
+        return _Stage((seed, slots), timeline, terrain, members, stations_xy, stretches)
 
-    def _possible_starts_ms(self, stage: _Stage, slots: int) -> Ints:
-        timeline, traffic, path = stage.timeline, self._traffic, self._source.path
+    def _possible_starts_ms(self, timeline: Timeline, members: Members | None, slots: int) -> Ints:
+        traffic, path = self._traffic, self._source.path
         time_ms, vehicles = timeline.time_ms, timeline.vehicles
         # A task with stations serves a set number of vehicles: it waits for them, if the scenario often has as many.
         wanted = min(traffic.lone_vehicles if traffic.stations else 0, np.median(vehicles[vehicles >= 2]))
@@ -105,8 +103,8 @@ class TimelineMobility(Mobility):
                 )
             possible = time_ms == starts_ms[0]  # the traffic ends by itself, and the road then stays empty
         starts_ms = time_ms[busy if (busy := possible & (vehicles >= wanted)).any() else possible]
-        if stage.members:
-            whole = stage.members.whole(starts_ms, slots)
+        if members:
+            whole = members.whole(starts_ms, slots)
             if whole.max() < traffic.platoons:
                 raise ConfigError(
                     f"{path} has room for {whole.max()} platoons of {length_m(traffic):g} m that stay on its roads for "
