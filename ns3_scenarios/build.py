@@ -19,6 +19,7 @@ _HERE = Path(__file__).parent
 INCLUDE = _HERE / "include"
 PROTO = _HERE / "envelope.proto"
 SIDELINK = _HERE / "sidelink" / "sidelink.cc"
+LTE = _HERE / "lte" / "lte.cc"
 SUFFIXES = (".cc", ".cpp", ".cxx")
 
 PLATFORM_FIX = "ns-3's wheel runs only on Linux on x86-64, with glibc."
