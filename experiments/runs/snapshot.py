@@ -1,33 +1,32 @@
-"""One evaluation episode, kept so that a report can draw it without the simulators."""
+"""The start of one evaluation episode, kept so that a report can draw it without the simulators."""
 
 from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from v2xlab.agents.evaluation import FIRST_EVALUATION_LAYOUT
-from v2xlab.agents.playing import play
-from v2xlab.bridge.contracts import Kind
-from v2xlab.bridge.envs.config import EnvConfig
-from v2xlab.bridge.envs.core import Env
+from v2xlab.bridge.contracts import Kind, Scene, Terrain
+from v2xlab.bridge.envs.kinds import is_scenario
+from v2xlab.experiments.replay.recording import record
 from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.runs.plan import Plan
-from v2xlab.experiments.runs.scoring import ready_agent
 
 FILE = "episode.json"
+_MOST_SLOTS = 200  # that a figure can tell apart
 
 
 class Snapshot(BaseModel):
     roads_m: list[list[tuple[float, float]]]
-    # By node row, as the episode starts:
+    buildings_m: list[list[tuple[float, float]]] = []
+    # By node, as the episode starts:
     position_m: list[tuple[float, float]]
     group: list[int]
     station: list[bool]
     # Each use of a subchannel:
     slot: list[int]
     subchannel: list[int]
-    sender: list[int]  # a node row
-    to_station: list[bool]
+    sender: list[int]  # an index into the lists above, or past their end for a node that joined later
+    to_station: list[bool]  # or from one
     delivered: list[bool]
     slots: int
     subchannels: int
@@ -35,36 +34,37 @@ class Snapshot(BaseModel):
     @classmethod
     def take(cls, plan: Plan, folder: RunFolder) -> Self | None:
         """Of the first layout that the evaluation scores. An external scenario shows no roads or radio to draw."""
-        config = plan.config(plan.trial).replace({"worlds": 1})
-        if not isinstance(config, EnvConfig):
+        if is_scenario(plan.task):
             return None
-        uses = []
-        with ready_agent(plan, folder) as agent, Env(config, plan.seed) as env:
-            for _ in play(env, agent, env.reset(layout=FIRST_EVALUATION_LAYOUT)):
-                pass  # the warm-up
-            first = env.reset()
-            scene, roads = env.scene, env.roads()
-            for _ in play(env, agent, first):
-                if env.last is None or env.last[1].slot < first.slot:
-                    continue
-                sent, report = env.last
-                lost = env.task.lost(sent, report)[0]
-                for row, subchannel in np.argwhere((sent.power_mw[0] > 0) & (sent.tx[0, :, None] >= 0)):
-                    heard = sent.rx[0, row] >= 0
-                    to_station = (env.scene.kind[0, sent.rx[0, row, heard]] == Kind.STATION).any()
-                    uses.append((report.slot - first.slot, subchannel, sent.tx[0, row], to_station, not lost[row]))
-        slot, subchannel, sender, to_station, delivered = np.array(uses, np.int64).reshape(-1, 5).T.tolist()
+        recording = record(plan, folder, most_slots=_MOST_SLOTS)
+        scene, shown = recording.scenes[0], recording.links[:_MOST_SLOTS]
         present = scene.node_id[0] >= 0
+        index = {node: number for number, node in enumerate(scene.node_id[0, present].tolist())}
+        uses = [
+            (slot, subchannel, index.setdefault(int(one.sender[k]), len(index)), one.cellular[k], not one.lost[k])
+            for slot, one in enumerate(shown)
+            for k, subchannel in np.argwhere(one.uses)
+        ]
+        slot, subchannel, sender, to_station, delivered = np.array(uses, np.int64).reshape(-1, 5).T.tolist()
         return cls(
-            roads_m=[lane.round(1).tolist() for lane in roads],
-            position_m=np.where(present[:, None], scene.position_m[0, :, :2].round(1), np.nan).tolist(),
-            group=scene.group[0].tolist(),
-            station=(scene.kind[0] == Kind.STATION).tolist(),
+            roads_m=[lane.round(1).tolist() for lane in scene.terrain.roads],
+            buildings_m=[outline.round(1).tolist() for outline in scene.terrain.buildings],
+            position_m=scene.position_m[0, present, :2].round(1).tolist(),
+            group=scene.group[0, present].tolist(),
+            station=(scene.kind[0, present] == Kind.STATION).tolist(),
             slot=slot,
             subchannel=subchannel,
             sender=sender,
             to_station=list(map(bool, to_station)),
             delivered=list(map(bool, delivered)),
-            slots=env.spec.episode_slots,
-            subchannels=config.settings.subchannels,
+            slots=len(shown),
+            subchannels=recording.subchannels,
         )
+
+    def scene(self) -> Scene:
+        """Of one world, with as much as was kept."""
+        xy_m = np.reshape(self.position_m, (1, -1, 2))
+        node_id, zeros = np.where(np.isnan(xy_m[..., 0]), -1, np.arange(xy_m.shape[1])), np.zeros(xy_m.shape[:2])
+        kind, group = np.where([self.station], Kind.STATION, Kind.VEHICLE), np.array([self.group], np.int64)
+        terrain = Terrain(roads=list(map(np.array, self.roads_m)), buildings=list(map(np.array, self.buildings_m)))
+        return Scene(0, node_id, kind, group, np.dstack([xy_m, zeros]), zeros, zeros, zeros, terrain)

@@ -1,0 +1,1 @@
+"""Watching an episode: its recording, and the page and the animation made from it."""

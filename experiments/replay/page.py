@@ -1,0 +1,67 @@
+"""The replay page: one file, with its script and its data inside."""
+
+import base64
+import json
+import math
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import jinja2
+
+from v2xlab.experiments.quantities import label
+from v2xlab.experiments.replay.data import opening_view, page_data, shown_slots
+from v2xlab.experiments.replay.recording import SIGHTS, Recording
+from v2xlab.experiments.results import HEADLINE_METRICS, value_text
+from v2xlab.experiments.runs.plan import NO_EFFECT
+
+MARK = "v2xlab replay"  # near the start of every page and animation, so that they are known as ours
+_HERE = Path(__file__).parent
+_SCRIPTS = ("episode.js", "map.js", "charts.js", "player.js")
+
+
+def page(recordings: Sequence[Recording], layout: int) -> str:
+    first, view = recordings[0], opening_view(recordings)
+    data = json.dumps(page_data(recordings, view), separators=(",", ":"), allow_nan=False)
+    settings = {key: value_text(value) for key, value in first.plan.trial.settings.items() if key != "worlds"}
+    facts = {key: settings[key] for key in ("radio", "mobility", "map", "preset")}
+    facts |= {"line of sight": SIGHTS[first.scenes[0].terrain.sight], "seed": str(first.plan.seed)}
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    return environment.get_template("page.html").render(
+        mark=MARK,
+        title=f"{' and '.join(one.agent for one in recordings)} on {value_text(first.plan.task)}",
+        facts=facts | {"layout": str(layout)},
+        notes=notes(recordings),
+        sides=[(one.agent, [(label(n), _text(v)) for n, v in one.metrics.items()]) for one in recordings],
+        headline=HEADLINE_METRICS,
+        stacked=view.strip_m is not None,
+        settings=settings,
+        data=base64.b64encode(zlib.compress(data.encode())).decode(),
+        script="\n".join((_HERE / name).read_text("utf-8") for name in _SCRIPTS),
+    )
+
+
+def notes(recordings: Sequence[Recording]) -> list[str]:
+    """Where the pictures hold less than the episode, or the two sides differ in more than the agent."""
+    first, found = recordings[0], []
+    if (slots := shown_slots(recordings)) < first.episode_slots:
+        found.append(
+            f"The episode is too large to keep whole: its first {slots:,} of {first.episode_slots:,} slots are shown. "
+            "The metrics cover all of it."
+        )
+    if first.nearest:
+        found.append(f"Only the {first.nearest} nearest receivers of each transmission are shown.")
+    for other in recordings[1:]:
+        found += [
+            f"{other.agent} runs with {key} = {value_text(value)}, and {first.agent} with {value_text(own)}."
+            for key, value in other.plan.trial.settings.items()
+            if key not in (*NO_EFFECT, "worlds")
+            and value_text(value) != value_text(own := first.plan.trial.settings[key])
+        ]
+    return found
+
+
+def _text(value: float) -> str:
+    return "none" if math.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:z.3g}"
