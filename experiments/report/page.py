@@ -10,6 +10,7 @@ from matplotlib.figure import Figure as Canvas
 
 from v2xlab.experiments import files
 from v2xlab.experiments.comparison import scenario
+from v2xlab.experiments.replay.recording import SIGHTS
 from v2xlab.experiments.report import episode, figures, style
 from v2xlab.experiments.report.tables import Table
 from v2xlab.experiments.results import Results, value_text
@@ -87,6 +88,7 @@ def facts(results: Results) -> dict[str, str]:
     places = (" + ".join(one.get(f"train.{key}", one[key]) for key in ("radio", "mobility")) for one in trained)
     found = {"task": value_text(index.task)}
     found |= {key: _distinct(one[key] for one in every) for key in ("radio", "mobility", "map", "preset")}
+    found |= {"line of sight": _distinct(SIGHTS.get(cell.sight) for cell in index.cells)}
     found |= {"recipe": _distinct(one.get("agent.recipe") for one in every), "trained on": _distinct(places)}
     found |= {"training slots": _distinct(f"{one['slots']:,}" for one in trained)}
     found |= {"episodes": _distinct(one["episodes"] for one in every)}
