@@ -19,7 +19,7 @@ class Links(NamedTuple):
     lost: Bools  # (U,) as the task judges it
     cellular: Bools  # (U,) from or to a station
     receiver: NDArray[np.int32]  # (U, R) -1 for none; nearest first if R > FEW
-    missed: Bools  # (U, R) got nothing, or not all of a lost transmission
+    missed: Bools  # (U, R) got nothing, or only part of a packet or of a lost transmission
 
     @classmethod
     def of(cls, scene: Scene, sent: Sent, report: Report, lost: Bools) -> Self:
@@ -28,7 +28,8 @@ class Links(NamedTuple):
         rows = np.flatnonzero(uses.any(axis=1) & (sent.tx[0] >= 0))
         tx, rx, lost = sent.tx[0, rows], sent.rx[0, rows], lost[0, rows]
         empty_handed = (report.bits[0, rows] == 0) & (sent.bits[0, rows, None] > 0)
-        missed = (report.outcome[0, rows] != Outcome.OK) & (lost[:, None] | empty_handed) & (rx >= 0)
+        part_is_useless = lost[:, None] | (sent.mcs is not None)
+        missed = (report.outcome[0, rows] != Outcome.OK) & (part_is_useless | empty_handed) & (rx >= 0)
         if rx.shape[1] > FEW:
             offset_m = scene.position_m[0, rx, :2] - scene.position_m[0, tx, None, :2]
             order = np.where(rx < 0, np.inf, np.hypot(offset_m[..., 0], offset_m[..., 1])).argsort(axis=1)
