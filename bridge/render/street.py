@@ -62,9 +62,10 @@ class Street:
         )
         for index in buildings:
             pen.shape(self._pixels(self._terrain.buildings[index]), COLOURS["building"])
-        lanes = [self._pixels(self._terrain.roads[index]) for index in roads]
-        for lane in lanes:
-            pen.line(lane, COLOURS["road"], max(2.5, _LANE_M * self._scale[1]))
+        lane_px = _LANE_M * self._scale[1]
+        lane_px = lane_px - 1 if lane_px > 10 else max(2.5, lane_px + 0.5)  # wide lanes show a seam
+        for index in roads:
+            pen.line(self._pixels(self._terrain.roads[index]), COLOURS["road"], lane_px)
         if self._view.platoon >= 0:
             # Posts every 10 m, or nothing would show that a followed platoon moves.
             first_m = np.ceil((self._centre_m[0] - reach_m[0]) / 10) * 10
@@ -92,7 +93,7 @@ class Street:
                 if fan and not 0 <= end.real <= self._size[0]:
                     continue
                 for subchannel in () if fan and miss else subchannels[: 1 if fan else FEW]:
-                    arc, colour = self._arc(start, end, subchannel / len(colours)), colours[subchannel]
+                    arc, colour = self._arc(start, end, 0 if fan else subchannel / len(colours)), colours[subchannel]
                     for piece in arc.reshape(-1, 2, 2) if miss else [arc]:
                         pen.line(piece, tint(colour, 0.45) if fan else colour, 0.5 if fan else 1.5)
                 if miss and fan:

@@ -106,8 +106,8 @@ class MapView {
       trace(building);
       pen.fill();
     }
-    const lanes = roads.filter(seen), lane = 4 * this.across;
-    for (const road of lanes) stroke(pen, colours.road, Math.max(2.5, lane + 0.5), () => trace(road));
+    const lane = 4 * this.across, painted = Math.max(2.5, lane + (lane > 10 ? -1 : 0.5)); // wide lanes show a seam
+    for (const road of roads.filter(seen)) stroke(pen, colours.road, painted, () => trace(road));
     if (view.strip) {
       const step = roundDown(160 / this.along), far = Math.min(east, bounds.east);
       for (let x = Math.ceil(Math.max(west, bounds.west) / step) * step; x <= far; x += step) {
@@ -145,7 +145,7 @@ class MapView {
       pen.setLineDash(missed ? [5, 4] : []);
       pen.globalAlpha = fan ? (inside(start) ? 0.55 : 0.15) : 1;
       for (const subchannel of link.subchannels.slice(0, fan ? 1 : few)) {
-        const level = subchannel / hues.length;
+        const level = fan ? 0 : subchannel / hues.length;
         stroke(pen, hues[subchannel], fan ? 0.8 : 1.7, () => (apex = this.arc(pen, start, end, level)));
       }
       if (missed) crosses.push([...apex, 4.5]);
