@@ -12,8 +12,8 @@ COLOURS = {
     "faint": "#66737f",
     "ink": "#1c2530",
 }
-# After Okabe and Ito: apart under the common kinds of colour blindness.
-HUES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#999933")
+# Six of Okabe and Ito's and two dark ones, which stay apart under red-green colour blindness.
+HUES = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#332288", "#661100")
 _RAMP = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (215, 190, 20)])  # dark to light
 
 
