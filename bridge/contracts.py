@@ -146,13 +146,15 @@ class Report(NamedTuple):
     interference_mw: Floats  # (W, T, R, S) noise plus every other row's signal, on all subchannels
     sinr: Floats  # (W, T, R, S) linear
     sensed_mw: Floats | None  # (W, N, S) noise plus all that other nodes sent, if the task asked for it
+    # (W, T, R, S) noise plus other nodes' signals alone, from a radio whose `Gains.now` is too rough to work that out.
+    from_others_mw: Floats | None = None
 
 
 class Gains(NamedTuple):
     """Received over transmitted power, antennas and noise figure included; 0 for an empty or a self pair."""
 
     mean: Floats  # (W, Q) path loss and shadowing
-    now: Floats  # (W, Q, S) with the coming slot's fading
+    now: Floats  # (W, Q, S) with the coming slot's fading; without `COMING_FADING`, an estimate from reports
 
 
 GainsOf = Callable[[Ints], Gains]

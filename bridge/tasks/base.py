@@ -48,6 +48,11 @@ def read_only(value: Any) -> Any:
     return value
 
 
+def pairs(tx: Ints, rx: Ints) -> Ints:
+    """(W, Q, 2) for `gains`, from rows that broadcast to (W, ...)."""
+    return np.stack(np.broadcast_arrays(tx, rx), axis=-1).reshape(len(tx), -1, 2)
+
+
 class TaskSettings(Settings):
     subchannels: int = Field(1, ge=1, le=256, description="Subchannels that the nodes share.")
     observation_fn: str | Callable[..., Any] = "default"
@@ -62,7 +67,7 @@ class Task(ABC):
     """
 
     Settings: ClassVar[type[TaskSettings]] = TaskSettings
-    needs: ClassVar[frozenset[Feature]] = frozenset()
+    needs: frozenset[Feature] = frozenset()
     sensing: ClassVar[bool] = False  # whether reports hold `sensed_mw`
     agent_name: ClassVar[str] = "agent"
     shares: ClassVar[frozenset[str]] = frozenset()  # the metrics that are fractions from 0 to 1

@@ -22,6 +22,7 @@ from v2xlab.experiments.runs.additions import without_additions
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
 _FEWER_WORLDS = (32, 8, 2)  # tried in turn, if the scenario is too large for the task's usual number
 NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output", "gui")  # how a simulator is reached
+_AGENTS_OWN = {"channel.lte_scheduler": "agent"}  # other values override the actions, so only an agent may ask for them
 _SECTIONS = ("agent.", "train.", "evaluate.")
 
 
@@ -68,7 +69,9 @@ class Plan(BaseModel):
         """Check flat `values`: `Budget`'s, `agent.KEY`, and the environment's, plain or `train.` or `evaluate.KEY`."""
         shared = {k: v for k, v in values.items() if k not in Budget.model_fields and not k.startswith(_SECTIONS)}
         unbatched = {key: value for key, value in shared.items() if key not in BATCHING}
-        resolve, imposed = partial(config_class(task).resolve, task), agents.agent_class(task, agent).imposes
+        resolve = partial(config_class(task).resolve, task)
+        _check_not_imposed(task, agent, values)
+        imposed = agents.agent_class(task, agent).imposes
         try:
             config = _evaluation_config(resolve, {**unbatched, **section(values, "evaluate"), **imposed})
         except UnknownName as error:
@@ -98,6 +101,7 @@ class Plan(BaseModel):
         """The same policy under other settings, with another `seed` or for other `episodes`."""
         if fixed := [key for key in changes if key.startswith(("agent.", "train.")) or key in ("slots", "threads")]:
             raise ConfigError(f"{fixed[0]} was fixed when the run was trained. Leave it out, or train another run.")
+        _check_not_imposed(self.task, self.agent, changes)
         rest = {key.removeprefix("evaluate."): v for key, v in changes.items() if key not in Budget.model_fields}
         stored = self.config(self.trial)
         kept = {"episodes_per_layout": stored.options.episodes_per_layout}
@@ -110,7 +114,8 @@ class Plan(BaseModel):
 
     def of_scheduler(self, name: str) -> Self:
         """A scheduler that meets the same layouts and fading."""
-        config = self.config(self.trial).replace(agents.agent_class(self.task, name).imposes)
+        released = {key: value for key, value in _AGENTS_OWN.items() if key in self.trial.settings}
+        config = self.config(self.trial).replace({**released, **agents.agent_class(self.task, name).imposes})
         own = _plain(dict(agents.agent_settings(self.task, name, config.spec, {})))
         trial = Trial(settings=_plain(config.flat()), episodes=self.trial.episodes)
         return self.model_copy(update={"agent": name, "agent_settings": own, "training": None, "trial": trial})
@@ -155,6 +160,13 @@ def is_learner(task: str, agent: str) -> bool:
 def for_evaluation(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` where nothing trains, so that plain `BATCHING` settings can only mean the evaluation's."""
     return {f"evaluate.{key}" if key in BATCHING else key: value for key, value in values.items()}
+
+
+def _check_not_imposed(task: str, agent: str, values: Mapping[str, Any]) -> None:
+    own = {**_AGENTS_OWN, **agents.agent_class(task, agent).imposes}
+    for key, value in values.items():
+        if value != own.get(key.removeprefix("train.").removeprefix("evaluate."), value):
+            raise ConfigError(f"{key}={value!r} would not be {agent}. Leave it out, and name the agent that you want.")
 
 
 def _check_carries_over(task: str, agent: str, values: dict[str, Any], trained: Spec, evaluated: Spec) -> None:

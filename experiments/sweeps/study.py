@@ -11,6 +11,7 @@ from v2xlab.agents.evaluation import evaluate
 from v2xlab.bridge.envs.config import flatten
 from v2xlab.bridge.envs.kinds import config_class
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.mobility import MAPS
 from v2xlab.bridge.names import unknown
 from v2xlab.experiments.results import Cell, Figure, Index, point_of, value_text
 from v2xlab.experiments.runs import user_files
@@ -197,10 +198,14 @@ def _cut(plan: Plan) -> Plan:
 
 def _metric_names(plan: Plan) -> list[str]:
     """A task names its metrics only by giving them, so this plays one episode on the fallback."""
-    fallback = {"radio": "numpy", "mobility": "kinematic", "remote": "", "remote_keys": ""}
+    fallback = {"radio": "numpy", "mobility": "kinematic", "remote": "", "remote_keys": "", "gui": False}
+    if plan.trial.settings.get("map") not in MAPS:
+        del fallback["mobility"]  # a user's map has none
+    plan = plan.of_scheduler("random")
     config = plan.config(plan.trial).replace({k: value for k, value in fallback.items() if k in plan.trial.settings})
     agent = agents.make_agent(plan.task, "random", config.spec, {}, seed=0)
-    return list(evaluate(config, agent, seed=0, episodes=1).by_layout)
+    found = evaluate(config, agent, seed=0, episodes=1)
+    return [*found.by_layout, *found.profiles]
 
 
 def _figure(table: Table, number: int, swept: list[str], metrics: list[str], planned: list[Planned]) -> Figure:
