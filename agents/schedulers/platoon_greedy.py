@@ -26,21 +26,22 @@ class Greedy(Agent):
         worlds, leaders, subchannels = seen.to_station.shape
         world, leader = np.arange(worlds), np.arange(leaders)
         levels_mw = 10 ** ((LEVELS_DBM[:1] if view.settings.fixed_power else LEVELS_DBM) / 10)
-        threshold = 2**view.settings.v2i_bits_per_hz - 1
+        bits_per_hz = view.settings.bits_per_hz
+        threshold = (2**view.settings.v2i_bits_per_hz - 1) * 10 ** (view.settings.link_loss_db / 10)
         update_worth = view.aoi_ms * (view.aoi_ms + 1) / 2
-        typical = np.maximum(np.log2(1 + view.mean_v2v_gain * MAX_POWER_MW / noise_mw) - 1.2, 0.1)
+        typical = np.maximum(bits_per_hz(view.mean_v2v_gain * MAX_POWER_MW / noise_mw) - 1.2, 0.1)
         lag = view.cam_left - (1 - view.episode_slot / PACE_SLOTS)
         cam_worth = 6 * np.exp(12 * lag) / typical * (view.cam_left > 0)
 
-        # (R, W, sender, platoon, S) over noise. Receiver 0 is the roadside unit; the others are the followers.
+        # (R, W, sender, platoon, S) over noise. Receiver 0 is its roadside unit; the others are the followers.
         cross = np.empty((view.settings.platoon_size, worlds, leaders, leaders, subchannels))
-        cross[0], cross[1:] = seen.to_station[:, :, None], np.moveaxis(seen.to_followers, 3, 0)
+        cross[0], cross[1:] = seen.to_stations, np.moveaxis(seen.to_followers, 3, 0)
         cross /= noise_mw
         own = cross[:, :, leader, leader]
         cross[:, :, leader, leader] = 0
 
         def worth(sinr: Floats, of_update: Floats, of_cam: Floats) -> tuple[Floats, Floats]:
-            return of_update * (sinr[0] >= threshold), of_cam * np.log2(1 + sinr[1:].min(axis=0))
+            return of_update * (sinr[0] >= threshold), of_cam * bits_per_hz(sinr[1:].min(axis=0))
 
         youngest_first = np.argsort(view.aoi_ms, axis=1, kind="stable")
         subchannel, v2v = np.zeros((worlds, leaders), np.int64), np.zeros((worlds, leaders), bool)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from v2xlab.bridge.contracts import Floats
 from v2xlab.bridge.tasks.platoon.edge import jobs_waiting
 from v2xlab.bridge.tasks.platoon.model import (
-    EPISODE_SLOTS,
     MAX_AOI_MS,
     MAX_POWER_MW,
+    PERIOD_SLOTS,
     PlatoonView,
     paced_cam_left,
 )
@@ -18,7 +18,7 @@ from v2xlab.bridge.tasks.platoon.model import (
 TURN_SCALE = 2.0
 _AGE = np.log(np.arange(MAX_AOI_MS + 1).clip(1)) - 1
 _LAG_PER_LEFT, _LEAST_LAG, _MOST_LAG = np.array(5.0), np.array(-2.0), np.array(4.0)
-_PACE = [np.array(15 * paced_cam_left(slot)) for slot in range(EPISODE_SLOTS + 1)]
+_PACE = [np.array(15 * paced_cam_left(slot)) for slot in range(PERIOD_SLOTS + 1)]
 
 
 class Observer:
@@ -78,7 +78,7 @@ class Observer:
         powers += self._offsets
         rows["age"][...] = _AGE[view.aoi_ms]
         left = np.multiply(view.cam_bits, self._per_cam_bit, rows["cam"])
-        rows["time"].fill(3 - 3 * view.episode_slot / EPISODE_SLOTS)
+        rows["time"].fill(3 - 3 * view.episode_slot / PERIOD_SLOTS)
         if "backlog" in rows:
             np.log1p(jobs_waiting(view.backlog_bits, view.settings), rows["backlog"])
         if "turn" in rows:
@@ -102,6 +102,6 @@ class Observer:
         means = self._rows["means"]
         means[...] = (10 * np.log10([view.mean_v2i_gain, view.mean_v2v_gain]) - self._gain_centre_db) / 12
         by_leader = np.empty((2, view.settings.platoons, *view.aoi_ms.shape))
-        by_leader[0] = means[0].T[..., None]
+        by_leader[0] = ((10 * np.log10(view.mean_station_gain) - self._gain_centre_db) / 12).transpose(2, 0, 1)
         by_leader[1] = np.minimum(np.log10(view.mean_v2v_sir) * (10 / 15), 2.5).transpose(2, 0, 1)
         self._by_owner = by_leader.take(self._rota, axis=1)

@@ -5,9 +5,9 @@ import numpy as np
 from v2xlab.bridge.contracts import SLOT_S, Bools, Floats, Rewards
 from v2xlab.bridge.tasks.platoon.edge import jobs_waiting
 from v2xlab.bridge.tasks.platoon.model import (
-    EPISODE_SLOTS,
     MAX_AOI_MS,
     MAX_POWER_MW,
+    PERIOD_SLOTS,
     SILENT,
     V2V,
     PlatoonView,
@@ -27,7 +27,7 @@ def paper(view: PlatoonView) -> Rewards:
     """
     sending, v2v = view.subchannel != SILENT, view.mode == V2V
     power_cost = sending * 0.5 * np.log(np.maximum(view.power_dbm, 1)) / np.log(5)
-    cam = -4.95 * view.cam_left - power_cost * v2v
+    cam = _with_control(-4.95 * view.cam_left - power_cost * v2v, view)
     age = _with_backlog(-view.aoi_ms / 20 + 0.05 * view.v2i_success - power_cost * ~v2v, view)
     on_subchannel_mw = np.take_along_axis(view.interference_mw, view.subchannel[..., None], axis=2)[..., 0]
     interference_dbm = 10 * np.log10(np.where(sending, on_subchannel_mw, view.band.noise_mw))
@@ -39,6 +39,7 @@ def deadline(view: PlatoonView) -> Rewards:
     cam = 4 * np.minimum(max(0.0, paced_cam_left(view.episode_slot)) - view.cam_left, 0.0)
     if view.episode_slot > LAST_CALL_SLOT:
         cam -= 0.5 * ~view.cam_done
+    cam = _with_control(cam, view)
     age = _with_backlog(-np.minimum(view.aoi_ms, 20.0) / 20, view)
     team = 4 * age.mean(axis=1) + (0.15 * view.v2i_success + 2 * cam).sum(axis=1)
     return Rewards(0.3 * cam + team[:, None], _parts(0.3 * cam, age), team)
@@ -48,15 +49,15 @@ class Urgency:
     """Charges for age, and pays for each fall in a CAM's debt: a steep function of its lag behind an even pace.
 
     The debt's slope is the price of CAM bits, which so rises by itself until the CAM keeps up, in any scenario. Over
-    an episode the payments add up to a constant less the debt left at the deadline, which is 0 for a delivered CAM.
+    a period the payments add up to a constant less the debt left at the deadline, which is 0 for a delivered CAM.
     """
 
     def __init__(self, view: PlatoonView) -> None:
         self._owed_from_bits = [
-            np.array((paced_cam_left(slot) - LAG_SCALE) * view.settings.cam_bits) for slot in range(EPISODE_SLOTS + 1)
+            np.array((paced_cam_left(slot) - LAG_SCALE) * view.settings.cam_bits) for slot in range(PERIOD_SLOTS + 1)
         ]
         self._world_of = np.indices(view.aoi_ms.shape)[0]
-        self._backlog_counts = view.settings.mec_weight > 0
+        self._more_counts = view.settings.mec_weight > 0 or view.settings.control_weight > 0
         # What the last call worked out, and the array it came from; arrays are replaced, never changed.
         self._weighed: Floats | None = None
         self._owing: Floats | None = None
@@ -69,8 +70,8 @@ class Urgency:
         before, self._owing = self._debt, view.cam_bits
         self._debt = self._debt_of(view.cam_bits, view.cam_done, view.episode_slot)
         cam, age = before - self._debt, _AGE_COST[view.aoi_ms]
-        if self._backlog_counts:
-            age = _with_backlog(age, view, OWN_SHARE)
+        if self._more_counts:
+            cam, age = _with_control(cam, view, OWN_SHARE), _with_backlog(age, view, OWN_SHARE)
         team = np.add.reduce(cam + age, 1) * _TEAM_PER_OWN
         return Rewards(team[self._world_of], _parts(cam, age), team)
 
@@ -89,7 +90,7 @@ class Urgency:
         settings, band = view.settings, view.band
         efficiency = np.maximum(np.log2(1 + view.mean_v2v_gain * (MAX_POWER_MW / band.noise_mw)) - 1.2, 1)
         slots = settings.cam_bits / (band.subchannel_hz * SLOT_S) / efficiency
-        load = slots.sum(axis=1, keepdims=True) / (band.subchannels * EPISODE_SLOTS)
+        load = slots.sum(axis=1, keepdims=True) / (band.subchannels * PERIOD_SLOTS)
         price = 2 * settings.cam_weight * ((slots / 15) ** 2).clip(0.5, 10) * (1 + 20 * (load - 0.6)).clip(1, 3)
         return price * (OWN_SHARE / (4 * LAG_SCALE**3 * settings.cam_bits**4))
 
@@ -97,6 +98,11 @@ class Urgency:
 def _with_backlog(age: Floats, view: PlatoonView, share: float = 1) -> Floats:
     weight = view.settings.mec_weight
     return age - share * weight * jobs_waiting(view.backlog_bits, view.settings) if weight else age
+
+
+def _with_control(cam: Floats, view: PlatoonView, share: float = 1) -> Floats:
+    weight = view.settings.control_weight
+    return cam - share * weight * view.spacing_error_m if weight else cam
 
 
 def _parts(cam: Floats, age: Floats) -> Floats:

@@ -1,8 +1,9 @@
 """The platoon task's rules, slot by slot."""
 
+from collections.abc import Mapping
 from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,7 +16,6 @@ from v2xlab.bridge.contracts import (
     Form,
     GainsOf,
     Ints,
-    Kind,
     Report,
     Rewards,
     Scene,
@@ -26,19 +26,24 @@ from v2xlab.bridge.contracts import (
 )
 from v2xlab.bridge.tasks.base import Task, read_only
 from v2xlab.bridge.tasks.platoon import actions, prior, rewards
-from v2xlab.bridge.tasks.platoon.edge import EdgeQueues
+from v2xlab.bridge.tasks.platoon.edge import EdgeQueues, clear_rate_bps
+from v2xlab.bridge.tasks.platoon.loop import ClosedLoop
 from v2xlab.bridge.tasks.platoon.model import (
-    EPISODE_SLOTS,
     MAX_AOI_MS,
     MAX_POWER_MW,
+    PERIOD_SLOTS,
     SILENT,
     V2I,
     V2V,
     PlatoonOracle,
     PlatoonSettings,
     PlatoonView,
+    opening_view,
 )
 from v2xlab.bridge.tasks.platoon.observations import Observer
+from v2xlab.bridge.tasks.platoon.presets import CLOSED_LOOP_EFFORT, PRESETS, defaults
+from v2xlab.bridge.tasks.platoon.roles import Roles
+from v2xlab.bridge.tasks.platoon.scores import Scores
 
 # With one world the cost is the number of numpy calls. Those on arrays of one shape and type, or with an array of
 # no dimensions, take a third as long as those that broadcast or convert.
@@ -49,6 +54,7 @@ _OLDER_MS = np.arange(1, MAX_AOI_MS + 2).clip(max=MAX_AOI_MS)
 # uplink, which has the roadside unit's 8 dBi and noise figure.
 _DOWNLINK_MW = 10 ** ((46 + 6) / 10)
 
+_USERS_MAPS = ("buildings", "road graph")  # as `Terrain.sight`; there other traffic can stretch a platoon
 _view_fields = attrgetter(*PlatoonView.__match_args__)
 
 
@@ -59,14 +65,23 @@ class PlatoonTask(Task):
     needs = frozenset({Feature.PROMPT_REPORTS, Feature.COMING_FADING, Feature.SIDELINK})
     agent_name = "platoon"
     shares = frozenset({"cam_delivery", "mec_failed"})
+    presets: ClassVar[Mapping[str, Mapping[str, Any]]] = PRESETS
     settings: PlatoonSettings
 
     def __init__(self, settings: PlatoonSettings, worlds: int, band: Band) -> None:
         super().__init__(settings, worlds, band)
         platoons, followers = settings.platoons, settings.platoon_size - 1
         self.traffic = Traffic(
-            platoons, settings.platoon_size, settings.gap_m, settings.min_speed_mps, settings.max_speed_mps
+            platoons,
+            settings.platoon_size,
+            settings.gap_m,
+            settings.min_speed_mps,
+            settings.max_speed_mps,
+            driven=settings.closed_loop,
+            stations=settings.stations,
         )
+        if settings.closed_loop:
+            self.effort = CLOSED_LOOP_EFFORT
         self._shape = shape = (worlds, platoons)
         self._choices, self._commands = actions.Choices(settings), actions.Commands(shape, band.subchannels)
         self._first_receiver = np.arange(worlds * platoons).reshape(shape) * followers
@@ -76,10 +91,10 @@ class PlatoonTask(Task):
         self._mode_start = np.array([0, worlds * platoons])
         update_bits = settings.v2i_bits_per_hz * band.subchannel_hz * SLOT_S
         self._update_bits, self._enough_bits = np.array([[update_bits, 0], [update_bits, np.inf]])  # by mode
+        self._roles = Roles(platoons, settings.platoon_size)
         self._own_shape = worlds, settings.platoon_size, platoons, band.subchannels
-        self._roles = b""
 
-        self._view = view = self._opening_view()
+        self._view = view = opening_view(settings, band, worlds)
         view.slot = view.episode_slot = 1  # for trying the functions on: a reward never sees slot 0
         self._observation_fn, self._reward_fn = self.shaping(
             platoons,
@@ -97,88 +112,64 @@ class PlatoonTask(Task):
             choices=(1, len(self._choices.table.mode)),
             controls=actions.CONTROLS,
             parts=self._no_rewards.parts.shape[2],
-            episode_slots=EPISODE_SLOTS,
+            episode_slots=settings.periods * PERIOD_SLOTS,
             fixed_team=True,
-            deadline=True,
+            deadline=not settings.closed_loop,  # the time left that leaders observe is then only the period's
             prior_logits=prior.logits(self._choices.table, settings),
             # `urgency` pays for CAM bits at once, so only the age needs looking ahead.
             discount=0.7 if settings.reward_fn == "urgency" else 0.9,
             prior_weights=prior.weights(self._choices.table, settings, self._observation_fn),
         )
 
-    def _opening_view(self) -> PlatoonView:
-        """Nothing sent yet. Positions and gains are only plausible, until the first `move` and `observe`."""
-        shape, by_subchannel = self._shape, (*self._shape, self.band.subchannels)
-        return PlatoonView(
-            self.settings,
-            self.band,
-            slot=0,
-            episode_slot=0,
-            aoi_ms=np.full(shape, MAX_AOI_MS),
-            cam_bits=np.full(shape, self.settings.cam_bits),
-            cam_done=self._none,
-            position_m=np.ones((*shape, 2)),
-            mean_v2i_gain=np.full(shape, 1e-10),
-            mean_v2v_gain=np.full(shape, 1e-10),
-            mean_v2v_sir=np.ones((*shape, shape[1])),
-            v2i_gain=np.full(by_subchannel, 1e-10),
-            v2v_gain=np.full(by_subchannel, 1e-10),
-            backlog_bits=np.zeros(shape),
-            subchannel=np.full(shape, SILENT),
-            mode=np.zeros(shape, np.int64),
-            power_dbm=np.zeros(shape),
-            cam_bits_before=np.full(shape, self.settings.cam_bits),
-            v2i_success=self._none,
-            interference_mw=np.full(by_subchannel, self.band.noise_mw),
-        )
+    @classmethod
+    def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
+        return defaults(given)
+
+    @property
+    def warm_up_slots(self) -> int:
+        return PERIOD_SLOTS
 
     def reset(self, seed: int, layouts: Ints) -> None:
-        self._layouts, self._view = layouts, self._opening_view()
+        self._seed, self._layouts, self._view = seed, layouts, opening_view(self.settings, self.band, self.worlds)
         self._edge = EdgeQueues(self.settings, seed, layouts) if self.settings.mec_jobs_per_s else None
+        self._loop: ClosedLoop | None = None
 
     def move(self, scene: Scene, gains: GainsOf) -> None:
-        if self._roles != (roles := scene.group.tobytes() + scene.kind.tobytes()):
-            self._roles = roles
-            self._find_roles(scene)
-        (worlds, platoons), view = self._shape, self._view
-        mean = gains(self._all_pairs).mean.reshape(worlds, platoons, -1)
-        # (followers, W, platoon, sending leader)
-        heard = np.ascontiguousarray(mean[..., 1:].reshape(worlds, platoons, platoons, -1).transpose(3, 0, 2, 1))
-        own = heard.diagonal(axis1=2, axis2=3)
-        view.mean_v2i_gain, view.mean_v2v_gain, self._one_gap_gain = mean[..., 0], np.minimum.reduce(own), own[0]
-        view.mean_v2v_sir = np.minimum.reduce(own[..., None] / heard)
-        world = np.arange(worlds)[:, None]
-        view.position_m = scene.position_m[world, self._leaders, :2] - scene.position_m[world, self._station, :2]
+        self._scene = scene
+        self._roles.move(self._view, scene, gains)
+        if self.settings.closed_loop and self._loop is None:
+            cruise_mps = np.take_along_axis(scene.speed_mps, self._roles.leaders, axis=1)
+            self._loop = ClosedLoop(self.settings, self._seed, self._layouts, cruise_mps)
 
-    def _find_roles(self, scene: Scene) -> None:
-        (worlds, platoons), size = self._shape, self.settings.platoon_size
-        by_platoon = np.argsort(np.where(scene.group < 0, platoons, scene.group), axis=1, kind="stable")
-        members = by_platoon[:, : platoons * size].reshape(worlds, platoons, size)
-        self._station = np.argmax(scene.kind == Kind.STATION, axis=1)[:, None]
-        self._leaders, followers = np.ascontiguousarray(members[..., 0]), members[..., 1:]
-        to_station = np.full_like(followers, -1)
-        to_station[..., 0] = self._station
-        self._receivers = np.stack([to_station, followers[..., ::-1]]).reshape(-1, size - 1)  # of each cell
-        # Receivers before leaders: numpy takes a minimum over an outer axis much faster.
-        targets = np.concatenate([to_station[..., :1], followers], axis=2).swapaxes(1, 2)
-        self._own_pairs = _pairs(self._leaders[:, None], targets)
-        everyone = np.concatenate([self._station, followers.reshape(worlds, -1)], axis=1)
-        self._all_pairs = _pairs(self._leaders[..., None], everyone[:, None])
+    def drive(self) -> Floats | None:
+        if self._loop is None:
+            return None
+        speed_mps, members = np.zeros(self._scene.speed_mps.shape), self._roles.members.reshape(self.worlds, -1)
+        np.put_along_axis(speed_mps, members, self._loop.drive().reshape(members.shape), axis=1)
+        self._view.spacing_error_m = np.abs(self._loop.gap_m - self.settings.gap_m).mean(axis=2)
+        return speed_mps
 
     def begin_episode(self) -> None:
+        self._periods = self.settings.periods if self._view.slot else 1
+        self._rewards, self._scores = self._no_rewards, Scores(self._shape)
+        if self._loop:
+            self._loop.begin_episode()
+        self._begin_period()
+
+    def _begin_period(self) -> None:
         view = self._view
         view.episode_slot, view.cam_bits, view.cam_done = 0, np.full(self._shape, self.settings.cam_bits), self._none
         # Each leader has a queue for each mode: edge jobs, which ride behind its status updates, and the CAM.
         self._queued_bits = np.array([view.backlog_bits, view.cam_bits])
         # A slot's row holds what arrives in it until the slot is played, and then the queues after it.
-        self._queue_log = np.zeros((EPISODE_SLOTS, 2, *self._shape))
+        self._queue_log = np.zeros((PERIOD_SLOTS, 2, *self._shape))
         if self._edge:
-            received_mw = np.array([self._one_gap_gain * MAX_POWER_MW, view.mean_v2i_gain * _DOWNLINK_MW])
-            clear_bps = self.band.subchannel_hz / np.log(2) * np.log1p(received_mw / self.band.noise_mw)
-            jobs = self._edge.begin(view.slot, *clear_bps)
-            self._queue_log[:, V2I] = jobs.reshape(EPISODE_SLOTS, *self._shape) * self.settings.mec_job_bits
-        self._rewards, self._return = self._no_rewards, np.zeros(self._shape)
-        self._aoi_log: list[Ints] = []
+            received_mw = np.array([self._roles.one_gap_gain * MAX_POWER_MW, view.mean_v2i_gain * _DOWNLINK_MW])
+            clear_bps = clear_rate_bps(self.settings, self.band, received_mw)
+            jobs = self._edge.begin(view.slot, clear_bps[0], clear_bps[1], same_episode=self._scores.periods > 0)
+            self._queue_log[:, V2I] = jobs.reshape(PERIOD_SLOTS, *self._shape) * self.settings.mec_job_bits
+        if self._scene.terrain.sight in _USERS_MAPS:
+            self._scores.gaps_m.append(self._roles.gap_m(self._scene))
 
     def decode(self, action: Any, form: Form) -> actions.Decision:
         if form == "discrete":
@@ -195,7 +186,7 @@ class PlatoonTask(Task):
         cell = self._first_cell + self._mode_start[view.mode]
         self._queued_bits, self._cell, self._served_bits = queued_bits, cell, queued_bits.take(cell)
         bits = self._served_bits + self._update_bits[view.mode]
-        return Sent(self._leaders, bits, power_mw, self._receivers.take(cell, 0))
+        return Sent(self._roles.leaders, bits, power_mw, self._roles.receivers.take(cell, 0))
 
     def receive(self, sent: Sent, report: Report) -> None:
         view, queued_bits = self._view, self._queued_bits
@@ -213,16 +204,22 @@ class PlatoonTask(Task):
         view.slot += 1
         view.episode_slot += 1
         self._rewards = self._reward_fn(view)
-        self._return += self._rewards.reward
-        self._aoi_log.append(aoi_ms)
-        if view.episode_slot == EPISODE_SLOTS and self._edge:
-            self._edge.end(self._queue_log[:, V2I].reshape(EPISODE_SLOTS, -1))
+        self._scores.reward += self._rewards.reward
+        self._scores.aoi_log.append(aoi_ms)
+        if self._loop:
+            self._loop.hear(report.bits, view.mode, view.cam_done)
+        if view.episode_slot == PERIOD_SLOTS:
+            self._scores.end_period(self._queue_log[:, V2V] > 0)
+            if self._edge:
+                self._edge.end(self._queue_log[:, V2I].reshape(PERIOD_SLOTS, -1))
 
     def observe(self, gains: GainsOf) -> Step:
         view = self._view
-        now = gains(self._own_pairs).now.reshape(self._own_shape)
+        now = gains(self._roles.own_pairs).now.reshape(self._own_shape)
         view.v2i_gain, view.v2v_gain = now[:, 0], np.minimum.reduce(now[:, 1:], 1)
-        over = view.episode_slot == EPISODE_SLOTS
+        over = self._scores.periods == self._periods
+        if view.episode_slot == PERIOD_SLOTS and not over:
+            self._begin_period()
         reward, parts, team = self._rewards
         return Step(
             view.slot,
@@ -239,28 +236,25 @@ class PlatoonTask(Task):
         )
 
     def metrics(self) -> dict[str, Floats]:
-        aoi_ms, unfinished = np.stack(self._aoi_log, axis=2), self._queue_log[:, V2V] > 0
-        cam_slots = np.minimum(unfinished.sum(axis=0) + 1, EPISODE_SLOTS)
-        return {
-            "reward": self._return.mean(axis=1) / EPISODE_SLOTS,
-            "aoi_ms": aoi_ms.mean(axis=(1, 2)),
-            "cam_delivery": (~unfinished[-1]).mean(axis=1),
-            "aoi_p95_ms": np.percentile(aoi_ms, 95, axis=(1, 2)),
-            "worst_aoi_ms": aoi_ms.mean(axis=2).max(axis=1),
-            "cam_time_ms": cam_slots.mean(axis=1) * (SLOT_S * 1e3),
-        } | (self._edge.metrics() if self._edge else {})
+        found = self._scores.metrics() | (self._edge.metrics() if self._edge else {})
+        found |= self._loop.metrics() if self._loop else {}
+        return found | ({"achieved_gap_m": np.stack(self._scores.gaps_m, 1).mean(1)} if self._scores.gaps_m else {})
 
     def gauges(self) -> dict[str, Floats]:
-        return {"aoi_ms": self._view.aoi_ms.astype(np.float64), "cam_left_bytes": self._view.cam_bits / 8}
+        found = {"aoi_ms": self._view.aoi_ms.astype(np.float64), "cam_left_bytes": self._view.cam_bits / 8}
+        return found | ({"shortest_gap_m": self._loop.gap_m.min(axis=2)} if self._loop else {})
 
     def bounds(self) -> dict[str, float]:
-        """With a threshold above 0 dB one update at most gets through on a subchannel, so at most S leaders have each
-        age.
+        """With a threshold above 0 dB one update at most gets through on a subchannel at each roadside unit, which
+        limits how many leaders have each age.
         """
         if self.settings.v2i_bits_per_hz < 1:
             return {"aoi_ms": 1.0}
-        ages_ms = np.arange(self.settings.platoons) // self.band.subchannels + 1
+        ages_ms = np.arange(self.settings.platoons) // (self.band.subchannels * self.settings.stations) + 1
         return {"aoi_ms": float(np.minimum(ages_ms, MAX_AOI_MS).mean())}
+
+    def links(self) -> int:
+        return self.spec.agents * (self.traffic.vehicles + self.traffic.stations - 1)
 
     def lost(self, sent: Sent, report: Report) -> Bools:
         """Only an update can be lost. A CAM or an edge job that does not fit one slot goes on in the next."""
@@ -271,11 +265,4 @@ class PlatoonTask(Task):
         return PlatoonView(*map(read_only, _view_fields(self._view)))
 
     def oracle(self, gains: GainsOf) -> PlatoonOracle:
-        now = read_only(gains(self._all_pairs).now).reshape(*self._shape, -1, self.band.subchannels)
-        to_followers = now[:, :, 1:].reshape(*self._shape, self.settings.platoons, -1, self.band.subchannels)
-        return PlatoonOracle(self.view(), now[:, :, 0], to_followers)
-
-
-def _pairs(tx: Ints, rx: Ints) -> Ints:
-    """(W, Q, 2) from rows that broadcast to (W, ...)."""
-    return np.stack(np.broadcast_arrays(tx, rx), axis=-1).reshape(len(tx), -1, 2)
+        return PlatoonOracle(self.view(), *map(read_only, self._roles.coming_gains(gains)))

@@ -1,0 +1,43 @@
+"""The settings that a preset or a closed loop puts in place of the platoon task's usual ones."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.tasks.base import Effort
+
+# Three resource blocks of the best scheme carry what one does at a platoon's usual Shannon rate, so a CAM takes about
+# as many slots as on the standard channel, and an update is the same 540 bits.
+_SUBCHANNEL_HZ = 3 * 180e3
+
+PRESETS: Mapping[str, Mapping[str, Any]] = {
+    "standard": {},
+    "literature": {},
+    "3gpp": {
+        "channel.subchannel_hz": _SUBCHANNEL_HZ,
+        "channel.noise_dbm": round(-174 + 10 * math.log10(_SUBCHANNEL_HZ), 2),
+        "v2i_bits_per_hz": 1.0,
+        "link_loss_db": 5.0,
+        "link_bits_per_hz": 4.0,
+    },
+}
+CLOSED_LOOP_EFFORT = Effort(slots=643_200, episodes=16, training_worlds=8)  # four layouts in each world
+
+_TRUTH = TypeAdapter(bool)
+
+
+def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """For the user's settings, which nobody has checked yet."""
+    found: dict[str, Any] = {}
+    if isinstance(sites := given.get("sites"), list | tuple) and sites:
+        found["stations"] = len(sites)
+    with suppress(ValidationError):  # the settings' own check words it
+        if _TRUTH.validate_python(given.get("closed_loop", False)):
+            found |= {"map": "highway", "episodes_per_layout": 1, "min_speed_mps": 22.0, "max_speed_mps": 28.0}
+            if given.get("leader_profile") == "braking" and given.get("episodes_per_layout", 1) not in (1, "1"):
+                raise ConfigError("Platoons that have braked stay at rest, so set episodes_per_layout=1.")
+    return found
