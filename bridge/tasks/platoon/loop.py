@@ -64,8 +64,6 @@ class ClosedLoop:
         self._squared_error += sum(sum(np.square(period.gap_m - settings.gap_m)))
         scored_from = max(0, self._unscored_ticks() - self._ticks)
         self._energy += sum(np.square(period.acceleration_mps2[scored_from:, [0, -1]]))
-            np.square(period.acceleration_mps2[max(0, self._unscored_ticks() - self._ticks) :, [0, -1]])
-        )
         self._ticks += TICKS
         return period.speed_mps.T.reshape(*self._shape, -1)
 

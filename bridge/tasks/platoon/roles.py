@@ -3,6 +3,7 @@
 import numpy as np
 
 from v2xlab.bridge.contracts import Floats, GainsOf, Ints, Kind, Scene
+from v2xlab.bridge.tasks.base import pairs
 from v2xlab.bridge.tasks.platoon.model import PlatoonView
 
 
@@ -62,7 +63,7 @@ class Roles:
         self.leaders, self._world = np.ascontiguousarray(self.members[..., 0]), np.arange(worlds)[:, None]
         self._stations = np.nonzero(scene.kind == Kind.STATION)[1].reshape(worlds, -1)
         everyone = np.concatenate([self._stations, self.members[..., 1:].reshape(worlds, -1)], axis=1)
-        self._all_pairs = _pairs(self.leaders[..., None], everyone[:, None])
+        self._all_pairs = pairs(self.leaders[..., None], everyone[:, None])
         self._serve(np.zeros(self.leaders.shape, np.int64))
 
     def _serve(self, serving: Ints) -> None:
@@ -73,15 +74,10 @@ class Roles:
         self.receivers = np.stack([to_station, followers[..., ::-1]]).reshape(-1, self._size - 1)
         # Receivers before leaders: numpy takes a minimum over an outer axis much faster.
         targets = np.concatenate([to_station[..., :1], followers], axis=2).swapaxes(1, 2)
-        self.own_pairs = _pairs(self.leaders[:, None], targets)
+        self.own_pairs = pairs(self.leaders[:, None], targets)
 
 
 def _key(scene: Scene) -> bytes:
     """Equal for scenes that differ only in other traffic."""
     ours = (scene.group >= 0) | (scene.kind == int(Kind.STATION))
     return ours.nonzero()[1].tobytes() + scene.group[ours].tobytes()
-
-
-def _pairs(tx: Ints, rx: Ints) -> Ints:
-    """(W, Q, 2) from rows that broadcast to (W, ...)."""
-    return np.stack(np.broadcast_arrays(tx, rx), axis=-1).reshape(len(tx), -1, 2)
