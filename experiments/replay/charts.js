@@ -63,6 +63,13 @@ class Grid extends Timeline {
     return links;
   }
 
+  // Whether the followed node sends the link, or is one of its few receivers.
+  framed(link) {
+    if (this.follows === undefined || link.sender === this.follows) return link.sender === this.follows;
+    const receivers = this.radio.receivers(link);
+    return receivers.length <= this.episode.few && receivers.some(({ node }) => node === this.follows);
+  }
+
   drawAll(pen) {
     const { hues, colours } = this.episode, row = (this.bottom - this.top) / hues.length;
     const column = (this.right - this.left) / this.slots, gap = row > 5 ? 1.5 : 0, every = Math.ceil(11 / row);
@@ -82,7 +89,7 @@ class Grid extends Timeline {
           else if (mark >= 0 && height >= 9 && width >= 5.5 * `${mark}`.length + 2) {
             write(pen, mark, ...middle, link.cellular ? colours.paper : colours.ink, "center", "9px");
           }
-          if (link.sender === this.follows) stroke(pen, colours.ink, 1.5, () => pen.rect(x, y, width, height));
+          if (this.framed(link)) stroke(pen, colours.ink, 1.5, () => pen.rect(x, y, width, height));
         });
       });
     }

@@ -104,6 +104,11 @@ class Episode {
     const corners = (a, b) => this.roads.flatMap((road) => [road[a], road[b]]);
     this.bounds = box([...corners("west", "east"), ...shared.x], [...corners("south", "north"), ...shared.y]);
     this.stations = range(0, data.nodes.id.length).filter((node) => data.nodes.station[node]);
+    // Vehicles that take no part stand back. Where most take part, none stands out.
+    const active = new Uint8Array(data.nodes.id.length);
+    for (const { radio } of this.sides) for (const nodes of [radio.packed.sender, radio.receiver]) for (const node of nodes) active[node] = 1;
+    const crowd = active.reduce((a, b) => a + b, 0) > active.length / 2;
+    this.shade = data.nodes.group.map((group, node) => (group >= 0 ? "ink" : !active[node] ? "bystander" : crowd ? "faint" : "ink"));
   }
 
   // What a node is marked with in the grid, if anything.

@@ -113,7 +113,7 @@ class MapView {
       for (let x = Math.ceil(Math.max(west, bounds.west) / step) * step; x <= far; x += step) {
         const [left] = this.pixel(x, 0);
         stroke(pen, colours.bystander, 1, () => segment(pen, left, 0, left, 6));
-        write(pen, `${(Math.round(x) + 0).toLocaleString("en")} m`, left + 4, 9, colours.faint, "left", "10px");
+        if (left < width - 50) write(pen, `${(x + 0).toLocaleString("en")} m`, left + 4, 9, colours.faint, "left", "10px");
       }
       const length = bounds.east - bounds.west;
       if (east - west < 0.9 * length) { // which part of the road this is
@@ -180,7 +180,7 @@ class MapView {
       if (!seen([x, y]) || nodes.station[node]) continue;
       const angle = ((this.nodes.get(node).heading - 90) * Math.PI) / 180, c = Math.cos(angle), s = Math.sin(angle);
       const points = CAR.map(([a, b]) => [x + a * length * c - b * width * s, y + a * length * s + b * width * c]);
-      figure(points, nodes.group[node] >= 0 ? colours.ink : platoons.length ? colours.bystander : colours.faint);
+      figure(points, colours[this.episode.shade[node]]);
     }
     for (const station of stations.filter((node) => seen(this.at.get(node)))) {
       const [x, y] = this.at.get(station);

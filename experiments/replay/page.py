@@ -13,6 +13,7 @@ from v2xlab.experiments.quantities import label
 from v2xlab.experiments.replay.data import opening_view, page_data, shown_slots
 from v2xlab.experiments.replay.recording import SIGHTS, Recording
 from v2xlab.experiments.results import HEADLINE_METRICS, value_text
+from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.plan import NO_EFFECT
 
 MARK = "v2xlab replay"  # near the start of every page and animation, so that they are known as ours
@@ -23,7 +24,7 @@ _SCRIPTS = ("episode.js", "map.js", "charts.js", "player.js")
 def page(recordings: Sequence[Recording], layout: int) -> str:
     first, view = recordings[0], opening_view(recordings)
     data = json.dumps(page_data(recordings, view), separators=(",", ":"), allow_nan=False)
-    settings = {key: value_text(value) for key, value in first.plan.trial.settings.items() if key != "worlds"}
+    settings = _settings(first)
     facts = {key: settings[key] for key in ("radio", "mobility", "map", "preset")}
     facts |= {"line of sight": SIGHTS[first.scenes[0].terrain.sight], "seed": str(first.plan.seed)}
     environment = jinja2.Environment(
@@ -53,14 +54,19 @@ def notes(recordings: Sequence[Recording]) -> list[str]:
         )
     if first.nearest:
         found.append(f"Only the {first.nearest} nearest receivers of each transmission are shown.")
-    for other in recordings[1:]:
-        found += [
-            f"{other.agent} runs with {key} = {value_text(value)}, and {first.agent} with {value_text(own)}."
-            for key, value in other.plan.trial.settings.items()
-            if key not in (*NO_EFFECT, "worlds")
-            and value_text(value) != value_text(own := first.plan.trial.settings[key])
-        ]
-    return found
+    own = _settings(first)
+    return found + [
+        f"{other.agent} runs with {key} = {text}, and {first.agent} with {own[key]}."
+        for other in recordings[1:]
+        for key, text in _settings(other).items()
+        if text != own[key]
+    ]
+
+
+def _settings(recording: Recording) -> dict[str, str]:
+    """Without folders or hosts, since a page is made to be passed on."""
+    settings = user_files.short(recording.plan.trial.settings)
+    return {key: value_text(value) for key, value in settings.items() if key not in (*NO_EFFECT, "worlds")}
 
 
 def _text(value: float) -> str:
