@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from v2xlab.bridge.contracts import Bools, Report, Scene, Sent
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Bools, Report, Scene, Sent
 from v2xlab.bridge.render.links import Links
 from v2xlab.bridge.render.palette import COLOURS, subchannel_colours
 from v2xlab.bridge.render.pen import Pen, stacked, tint
@@ -39,8 +39,9 @@ class Painter:
         if last is not None and lost is not None:
             slot = last[1].slot
             # A report from before the vehicles moved names the rows of the scene before, if that one was shown.
+            earlier = self._earlier.slot <= slot < scene.slot == self._earlier.slot + MOBILITY_STEP_SLOTS
             fits = max(last[0].tx.max(initial=0), last[0].rx.max(initial=0)) < self._earlier.node_id.shape[1]
-            links = Links.of(self._earlier if slot < scene.slot and fits else scene, *last, lost)
+            links = Links.of(self._earlier if earlier and fits else scene, *last, lost)
             self._shown = {k: v for k, v in self._shown.items() if slot - slot % WINDOW_SLOTS <= k < slot}
             self._shown[slot] = links
         grid = draw_grid(self._shown.values(), slot, self._colours, _WIDTH_PX, _GRID_PX)

@@ -14,7 +14,7 @@ from v2xlab.experiments.commands.evaluate import plan_of
 from v2xlab.experiments.replay.page import MARK, notes, page
 from v2xlab.experiments.replay.recording import record
 from v2xlab.experiments.runs import user_files
-from v2xlab.experiments.runs.folder import RunFolder, pack
+from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.runs.pretrained import pretrained
 from v2xlab.experiments.runs.scoring import ready_agent
@@ -80,7 +80,7 @@ def _beside(first: Plan, name: str) -> tuple[Plan, RunFolder | None]:
         plan, folder = plan_of(first.task, name, {})
     else:
         plan, folder = plan_of(name, None, {})
-        if pack(plan)[0].task != pack(first)[0].task:
+        if user_files.packed(plan.task)[0] != user_files.packed(first.task)[0]:
             tasks = user_files.short([plan.task, first.task])
             raise ConfigError(f"{name} was trained on another task: {tasks[0]}, not this {tasks[1]}. Name another run.")
     kept = {*_SHAPING, *agents.agent_class(plan.task, plan.agent).imposes}
