@@ -12,6 +12,8 @@ from v2xlab.bridge import draws
 from v2xlab.bridge.cache import cache_dir
 from v2xlab.bridge.contracts import SLOT_S, Gains, Ints, Radio, Report, Scene, Sent
 from v2xlab.bridge.errors import SimulatorError
+from v2xlab.bridge.radio import sight, wire
+from v2xlab.bridge.radio.briefing import Briefing
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.transport.layout import Arrays
 from v2xlab.bridge.transport.peer import Conversation, Peer
@@ -22,11 +24,12 @@ from v2xlab.ns3_scenarios.wheel import NS3_VERSION
 if TYPE_CHECKING:
     from v2xlab.bridge.transport.remote import Endpoint
 
-__all__ = ["NS3_VERSION", "Ns3Radio", "checks", "edition", "prepare", "start"]
+__all__ = ["NS3_VERSION", "Ns3Radio", "checks", "edition", "prepare", "program", "start"]
 
 SLOT_NS = round(SLOT_S * 1e9)
 FALLBACK = "To run the same experiment without simulators, use `--radio numpy --mobility kinematic`."
 PREPARE = "v2xlab doctor --prepare"
+_KEYS = {"fading_key": draws.Stream.FADING, "shadowing_key": draws.Stream.SHADOWING, "error_key": draws.Stream.ERRORS}
 
 
 @dataclass(slots=True)
@@ -50,10 +53,8 @@ class Ns3Radio(Radio):
         remote: "Endpoint | None" = None,
     ) -> None:
         self._sensing, self._transport, self._timeout_s, self._remote = sensing, transport, timeout_s, remote
-        settings = channel.model_dump(exclude={"v2v_loss", "noise_dbm", "report_delay_slots"})
-        settings |= {"literature": channel.v2v_loss == "literature", "noise_mw": channel.noise_mw}
-        settings |= {"subchannels": int(subchannels), "sensing": bool(sensing)}
-        self._settings = {name: np.array(value) for name, value in settings.items() if not isinstance(value, str)}
+        self._settings, self._range_m = wire.settings(channel, subchannels, sensing), channel.range_m
+        self._briefing: Briefing | None = None
         self._peer: Conversation | None = None
         self._watched: list[_Watched] = []
         self._answer: Arrays = {}
@@ -64,19 +65,14 @@ class Ns3Radio(Radio):
         if self._peer is None or not self._peer.usable:
             self._start()
         self._watched, self._slot, self._nodes, self._worlds = [], 0, 0, len(layouts)
-        streams = {"fading_key": draws.Stream.FADING, "shadowing_key": draws.Stream.SHADOWING}
-        self._ask("reset", {name: draws.layout_keys(seed, layouts, stream) for name, stream in streams.items()})
+        self._briefing = None
+        self._ask("reset", {name: draws.layout_keys(seed, layouts, stream) for name, stream in _KEYS.items()})
 
     def place(self, scene: Scene) -> None:
         if scene.node_id.shape[1] != self._nodes:  # ns-3 forgets them too, as they may name rows that are gone
             self._watched, self._nodes = [], scene.node_id.shape[1]
-        arrays = {
-            "node_id": np.asarray(scene.node_id, np.int64),
-            "kind": np.asarray(scene.kind, np.int64),
-            "position_m": np.asarray(scene.position_m, np.float64),
-            "odometer_m": np.asarray(scene.odometer_m, np.float64),
-        }
-        self._ask("place", arrays)
+        self._briefing = Briefing(scene, self._range_m, self._sensing) if sight.from_map(scene) else None
+        self._ask("place", {**wire.placement(scene), **self._brief(self._watch(self._watched, self._worlds))})
 
     def gains(self, pairs: Ints) -> Gains:
         pairs = np.asarray(pairs, np.int64)
@@ -87,7 +83,7 @@ class Ns3Radio(Radio):
                 break
         else:
             watched = _Watched(content, pairs.copy())
-            self._ask("watch", {"pairs": self._watch([*self._watched, watched], len(pairs))})
+            self._ask("watch", {**self._brief(pairs), "pairs": self._watch([*self._watched, watched], len(pairs))})
         return Gains(self._answer["mean"][watched.columns].copy(), self._answer["now"][watched.columns].copy())
 
     def transmit(self, sent: Sent) -> Report:
@@ -97,6 +93,10 @@ class Ns3Radio(Radio):
             "power_mw": np.asarray(sent.power_mw, np.float64),
             "rx": np.asarray(sent.rx, np.int64),
         }
+        if sent.mcs is not None:
+            arrays["mcs"] = np.asarray(sent.mcs, np.int64)
+        if self._briefing is not None:
+            arrays |= self._briefing.for_slot(arrays["tx"], arrays["rx"])
         still_asked = [watched for watched in self._watched if watched.asked]
         if len(still_asked) < len(self._watched):
             arrays["pairs"] = self._watch(still_asked, len(sent.tx))
@@ -131,6 +131,9 @@ class Ns3Radio(Radio):
             peer = RemotePeer("ns-3", self._remote, edition(), self._timeout_s, remedy)
         peer.ask("configure", self._settings)
         self._peer = peer
+
+    def _brief(self, pairs: Ints) -> Arrays:
+        return {} if self._briefing is None else self._briefing.for_pairs(pairs)
 
     def _watch(self, sets: list[_Watched], worlds: int) -> Ints:
         """Watch just `sets` from now on; returns all their pairs, side by side."""
@@ -167,11 +170,11 @@ class Ns3Radio(Radio):
             raise SimulatorError(f"ns-3 answered {verb!r} with {found}, which lacks some of {wanted}. Call reset().")
 
 
-def start(transport: str, timeout_s: float) -> Peer:
-    """The sidelink scenario on this machine, built if the cache lacks it."""
-    program = _program(zmq=transport == "zmq")
-    remedy = f"reset() starts it again. If it keeps failing, delete {program.parent} to rebuild it. {FALLBACK}"
-    return Peer("ns-3", [str(program)], transport, timeout_s, remedy)
+def start(transport: str, timeout_s: float, source: Path = build.SIDELINK) -> Peer:
+    """A scenario on this machine, built if the cache lacks it."""
+    built = program(source, zmq=transport == "zmq")
+    remedy = f"reset() starts it again. If it keeps failing, delete {built.parent} to rebuild it. {FALLBACK}"
+    return Peer("ns-3", [str(built)], transport, timeout_s, remedy)
 
 
 def edition() -> bytes:
@@ -195,15 +198,15 @@ def checks() -> list[tuple[str, bool, str]]:
     ]
 
 
-def prepare() -> None:
+def prepare(source: Path = build.SIDELINK) -> None:
     """Fill the cache, so that later runs need no network or compiler: for shm, and for zmq if it can be built."""
-    _program(zmq=False)
+    program(source, zmq=False)
     if build.has_zmq():
-        _program(zmq=True)
+        program(source, zmq=True)
 
 
-def _program(*, zmq: bool) -> Path:
+def program(source: Path, *, zmq: bool) -> Path:
     try:
-        return build.build(build.SIDELINK, cache_dir(), build.Recipe(zmq))
+        return build.build(source, cache_dir(), build.Recipe(zmq))
     except BuildError as error:
         raise SimulatorError(f"ns-3 cannot start. {error}\n{FALLBACK}") from error

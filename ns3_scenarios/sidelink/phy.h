@@ -4,9 +4,11 @@
 #include <ns3/net-device.h>
 #include <ns3/spectrum-channel.h>
 #include <ns3/spectrum-phy.h>
+#include <ns3/spectrum-signal-parameters.h>
 
+#include "emission.h"
 #include "interference.h"
-#include "propagation.h"
+#include "placement.h"
 
 namespace v2xlab {
 
@@ -24,7 +26,7 @@ struct Reception {
 
 // What all radios share. They finish their receptions one after another, so one set serves them all.
 struct Band {
-    explicit Band(const Settings& settings) {
+    explicit Band(const Settings& settings) : emission(settings) {
         ns3::Bands bands(settings.subchannels);
         for (std::size_t index = 0; index < bands.size(); ++index) {
             const double lowHz = settings.carrierGhz * 1e9 + (index - bands.size() / 2.0) * settings.subchannelHz;
@@ -36,6 +38,7 @@ struct Band {
         *noiseMw = settings.noiseMw;
     }
 
+    Emission emission;
     ns3::Ptr<const ns3::SpectrumModel> model;
     ns3::Ptr<ns3::SpectrumValue> noiseMw;
     ns3::Ptr<ns3::SpectrumValue> wantedMw;
@@ -45,13 +48,14 @@ struct Band {
 
 class SidelinkPhy final : public ns3::SpectrumPhy {
   public:
-    SidelinkPhy(const Band& band, std::size_t index) : m_band(band), m_index(index) {
+    SidelinkPhy(const Band& band, std::size_t index) : m_band(band) {
+        m_placement->row = index;
         m_interference->SetNoisePowerSpectralDensity(band.noiseMw);
         m_interference->AddSinrChunkProcessor(band.sinr);
         m_interference->AddInterferenceChunkProcessor(band.interference);
     }
 
-    std::size_t Index() const { return m_index; }
+    std::size_t Index() const { return m_placement->row; }
     const ns3::Ptr<Placement>& Where() const { return m_placement; }
     bool Present() const { return m_placement->id >= 0; }
     bool Listening() const { return m_listening; }
@@ -61,6 +65,9 @@ class SidelinkPhy final : public ns3::SpectrumPhy {
         m_listening = true;
         m_interference->Clear();
     }
+
+    // What arrives on average, without the fading: kept only while senders choose their schemes by it.
+    std::vector<double>& MeanMw() { return m_meanMw; }
 
     // Receptions are announced, and signals then sent, in the order of their rows.
     void Expect(const Reception& reception) { m_receptions.push_back(reception); }
@@ -89,6 +96,8 @@ class SidelinkPhy final : public ns3::SpectrumPhy {
         m_listening = false;
     }
 
+    bool deaf = false;  // it sends in this slot, under half duplex
+
     ns3::Ptr<ns3::MobilityModel> GetMobility() const override { return m_placement; }
     void SetMobility(ns3::Ptr<ns3::MobilityModel> model) override { m_placement = ns3::DynamicCast<Placement>(model); }
     ns3::Ptr<const ns3::SpectrumModel> GetRxSpectrumModel() const override { return m_band.model; }
@@ -101,10 +110,10 @@ class SidelinkPhy final : public ns3::SpectrumPhy {
 
   private:
     const Band& m_band;
-    std::size_t m_index;
     ns3::Ptr<Placement> m_placement = ns3::CreateObject<Placement>();
     ns3::Ptr<SlotInterference> m_interference = ns3::CreateObject<SlotInterference>();
     std::vector<Reception> m_receptions;
+    std::vector<double> m_meanMw;
     std::size_t m_next = 0;
     bool m_listening = false;
 };

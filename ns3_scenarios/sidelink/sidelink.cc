@@ -37,16 +37,22 @@ std::span<const T> Within(const Message& message, std::string_view name, std::in
 class Sidelink {
   public:
     Sidelink(Channel& channel, const Message& configure)
-        : m_channel(channel), m_settings(configure), m_band(m_settings) {}
+        : m_channel(channel), m_settings(configure), m_band(m_settings), m_decoder(m_settings, m_band) {}
 
     // Every answer holds the clock, and the coming slot's gains between the watched pairs.
     void Answer(const Message& request) {
+        if (request.Verb() == "tabulate") {
+            return Tabulate(request, m_channel);
+        }
         if (request.Verb() == "reset") {
             Reset(request);
         } else if (request.Verb() == "place") {
             Place(request);
         } else if (request.Verb() != "slot" && request.Verb() != "watch") {
             throw ProtocolError("the verb " + request.Verb() + " is unknown");
+        }
+        if (request.Has("seen")) {
+            LearnSight(request);
         }
         if (request.Has("pairs")) {
             const auto pairs = Rows(request, "pairs", {m_worldCount, kAnySize, 2});
@@ -86,12 +92,16 @@ class Sidelink {
     void Reset(const Message& request) {
         const auto fadingKeys = request.Array<const draws::Key>("fading_key", {kAnySize});
         const auto shadowingKeys = request.Array<const draws::Key>("shadowing_key", {fadingKeys.size()});
+        const auto errorKeys = request.Array<const draws::Key>("error_key", {fadingKeys.size()});
         m_worldCount = fadingKeys.size();
         while (m_worlds.size() < m_worldCount) {
-            m_worlds.emplace_back(m_settings, m_band);
+            m_worlds.emplace_back(m_settings, m_band, m_decoder);
         }
         for (std::size_t world = 0; world < m_worldCount; ++world) {
-            m_worlds[world].Reset(fadingKeys[world], shadowingKeys[world]);
+            Surroundings& surroundings = m_worlds[world].surroundings;
+            surroundings.fadingKey = fadingKeys[world];
+            surroundings.shadowingKey = shadowingKeys[world];
+            surroundings.errorKey = errorKeys[world];
         }
         m_epochNs = ns3::Simulator::Now().GetNanoSeconds();
         m_placed = false;
@@ -105,7 +115,14 @@ class Sidelink {
         const auto kinds = request.Array<const std::int64_t>("kind", {m_worldCount, nodes});
         const auto positionsM = request.Array<const double>("position_m", {m_worldCount, nodes, 3});
         const auto odometersM = request.Array<const double>("odometer_m", {m_worldCount, nodes});
+        const auto speedsMps = request.Array<const double>("speed_mps", {m_worldCount, nodes});
+        const auto headingsDeg = request.Array<const double>("heading_deg", {m_worldCount, nodes});
+        const std::int64_t slot = Within<std::int64_t>(request, "slot", {}, 0, INT64_MAX)[0];
+        const Sight sight = ReadChoice(request, "sight", Sight::kRoadGraph);
         for (std::size_t row = 0; row < ids.size(); ++row) {
+            if (ids[row] >= 0 && !std::isfinite(speedsMps[row] + headingsDeg[row])) {
+                throw ProtocolError("node " + std::to_string(ids[row]) + " has no finite speed or heading");
+            }
             for (const double m :
                  {positionsM[3 * row], positionsM[3 * row + 1], positionsM[3 * row + 2], odometersM[row]}) {
                 if (ids[row] >= 0 && !(std::abs(m) <= kMaxLengthM)) {
@@ -115,14 +132,25 @@ class Sidelink {
             }
         }
         for (std::size_t world = 0; world < m_worldCount; ++world) {
-            m_worlds[world].Place(Part(ids, world), Part(kinds, world), Part(positionsM, world),
-                                  Part(odometersM, world));
+            m_worlds[world].surroundings.BeginScene(slot, request.Flag("highway"), sight);
+            m_worlds[world].Place({Part(ids, world), Part(kinds, world), Part(positionsM, world),
+                                   Part(odometersM, world), Part(speedsMps, world), Part(headingsDeg, world)});
         }
         if (nodes != m_nodes) {
             Unwatch();
         }
         m_nodes = nodes;
         m_placed = true;
+    }
+
+    // `seen` (2, P) are pairs of nodes of one world, as places among all worlds' rows; `hidden` (P) the map's answers.
+    void LearnSight(const Message& request) {
+        const auto hidden = request.Array<const std::uint8_t>("hidden", {kAnySize});
+        const auto ends = Within<std::int64_t>(request, "seen", {2, hidden.size()}, 0, m_worldCount * m_nodes - 1);
+        for (std::size_t pair = 0; pair < hidden.size(); ++pair) {
+            const std::size_t other = ends[hidden.size() + pair];
+            m_worlds[ends[pair] / m_nodes].surroundings.Learn(ends[pair] % m_nodes, other % m_nodes, hidden[pair]);
+        }
     }
 
     Message Play(const Message& request) {
@@ -137,24 +165,30 @@ class Sidelink {
         const auto rx = Rows(request, "rx", {worlds, rows, receivers});
         const auto powerMw = Within(request, "power_mw", {worlds, rows, m_settings.subchannels}, 0.0, kMax);
         const auto offered = Within(request, "bits", {worlds, rows}, 0.0, std::numeric_limits<double>::infinity());
+        const auto mcs = request.Has("mcs") ? Within<std::int64_t>(request, "mcs", {worlds, rows}, -1, kSchemes - 1)
+                                            : std::span<const std::int64_t>();
 
         const Message report = m_channel.Prepare(ReportLayout(rows, receivers));
         const auto signalMw = report.Values<double>("signal_mw");
         const auto interferenceMw = report.Values<double>("interference_mw");
         const auto sinr = report.Values<double>("sinr");
         const auto sensedMw = m_settings.sensing ? report.Values<double>("sensed_mw") : std::span<double>();
+        const auto bits = report.Values<double>("bits");
+        const auto outcome = report.Values<std::int8_t>("outcome");
+        std::ranges::fill(bits, 0.0);
+        std::ranges::fill(outcome, 0);
+        std::ranges::fill(sensedMw, m_settings.noiseMw);
         std::ranges::fill(signalMw, 0.0);
         std::ranges::fill(interferenceMw, m_settings.noiseMw);
         std::ranges::fill(sinr, 0.0);
         m_arrays.clear();
         for (std::size_t world = 0; world < worlds; ++world) {
-            m_arrays.push_back({receivers, Part(tx, world), Part(rx, world), Part(powerMw, world),
-                                Part(signalMw, world), Part(interferenceMw, world), Part(sinr, world),
-                                Part(sensedMw, world)});
+            m_arrays.push_back({receivers, Part(tx, world), Part(rx, world), Part(powerMw, world), Part(offered, world),
+                                Part(mcs, world), Part(signalMw, world), Part(interferenceMw, world), Part(sinr, world),
+                                Part(bits, world), Part(outcome, world), Part(sensedMw, world)});
         }
         ns3::Simulator::ScheduleNow(&Sidelink::BeginSlot, this);
         ns3::Simulator::Run();
-        Deliver(offered, receivers, sinr, report);
         return report;
     }
 
@@ -164,30 +198,12 @@ class Sidelink {
         for (std::size_t world = 0; world < m_worldCount; ++world) {
             m_worlds[world].BeginSlot(slot, duration, m_arrays[world]);
         }
-        ns3::Simulator::Schedule(duration, &Sidelink::EndSlot, this, ns3::Simulator::Now());
+        ns3::Simulator::Schedule(duration, &Sidelink::EndSlot, this, slot, ns3::Simulator::Now());
     }
 
-    void EndSlot(ns3::Time start) {
+    void EndSlot(std::int64_t slot, ns3::Time start) {
         for (std::size_t world = 0; world < m_worldCount; ++world) {
-            m_worlds[world].EndSlot(start, m_arrays[world]);
-        }
-    }
-
-    // Shannon's capacity, summed over the subchannels, up to the bits offered.
-    void Deliver(std::span<const double> offered, std::size_t receivers, std::span<const double> sinr,
-                 const Message& report) const {
-        const auto bits = report.Values<double>("bits");
-        const auto outcome = report.Values<std::int8_t>("outcome");
-        const double bitsPerNat = m_settings.subchannelHz * (kSlotNs / 1e9) / std::numbers::ln2;
-        for (std::size_t row = 0, cell = 0; row < offered.size(); ++row) {
-            for (std::size_t receiver = 0; receiver < receivers; ++receiver, ++cell) {
-                double capacity = 0;
-                for (const double ratio : sinr.subspan(cell * m_settings.subchannels, m_settings.subchannels)) {
-                    capacity += ratio > 0 ? std::log1p(ratio) * bitsPerNat : 0;
-                }
-                bits[cell] = std::min(capacity, offered[row]);
-                outcome[cell] = offered[row] > 0 && capacity >= offered[row];
-            }
+            m_worlds[world].EndSlot(slot, start, m_arrays[world]);
         }
     }
 
@@ -238,6 +254,7 @@ class Sidelink {
     Channel& m_channel;
     const Settings m_settings;
     const Band m_band;
+    Decoder m_decoder;
     std::deque<World> m_worlds;
     std::size_t m_worldCount = 0;
     std::size_t m_nodes = 0;

@@ -1,0 +1,46 @@
+"""Who is within range of whom in one scene. Nodes are addressed by their place in its flattened (W, N) arrays."""
+
+import numpy as np
+
+from v2xlab.bridge.contracts import Ints, Scene
+
+
+class Neighbourhood:
+    """Every link within `range_m` on the ground, ordered by sender and then by listener.
+
+    Attributes:
+        ends: (2, P) the pairs of nodes. Each has two links.
+        listener: (2 P,) each link's far end.
+        pair: (2 P,) each link's pair.
+    """
+
+    def __init__(self, scene: Scene, range_m: float) -> None:
+        from scipy.spatial import KDTree
+
+        self._nodes, present = scene.node_id.size, np.flatnonzero(scene.node_id >= 0)
+        x_m, y_m = scene.position_m[..., 0].ravel(), scene.position_m[..., 1].ravel()
+        # Worlds are stacked out of each other's range, so that one tree serves them all.
+        points = np.column_stack([x_m[present], y_m[present], present // max(scene.node_id.shape[1], 1) * 4 * range_m])
+        ends = present.take(KDTree(points).query_pairs(range_m * 1.000001, output_type="ndarray").T)
+        # The tree only proposes: what decides is the sum that ns-3 works out too.
+        within = np.subtract(*x_m.take(ends)) ** 2 + np.subtract(*y_m.take(ends)) ** 2 <= range_m * range_m
+        self.ends = ends = ends if within.all() else ends.compress(within, 1)
+        codes = (ends * self._nodes + ends[::-1]).ravel()
+        order = codes.argsort()
+        self._codes = np.append(codes.take(order), np.iinfo(np.int64).max)
+        self.listener = ends[::-1].take(order)
+        self.pair = np.subtract(order, ends.shape[1] * (order >= ends.shape[1]), order)
+        self._counts = np.bincount(ends.ravel(), minlength=self._nodes + 1)  # last for the node -1, which has none
+        self._firsts = self._counts.cumsum() - self._counts
+
+    def from_senders(self, senders: Ints) -> tuple[Ints, Ints]:
+        """The links of all `senders` (U,), one sender's after the other's, and how many each has."""
+        counts = self._counts.take(senders)
+        links = (self._firsts.take(senders) + counts - counts.cumsum()).repeat(counts)
+        links += np.arange(len(links))
+        return links, counts
+
+    def between(self, senders: Ints, listeners: Ints) -> Ints:
+        """The link from each sender to its listener; -1 if either is -1, or if they are out of range."""
+        links = self._codes.searchsorted(codes := senders * self._nodes + listeners)
+        return np.where((self._codes.take(links) == codes) & (listeners >= 0), links, -1)
