@@ -59,12 +59,12 @@ class Nearby(Medium):
         links, counts = self._near.from_senders(sender)
         listener = self._near.listener.take(links)
         received_mw = self._mean(links, self._sending_db.take(sender).repeat(counts), listener)
-        received_mw *= power_mw.take(used).repeat(counts)
         if slot is not None:
             seeds = draws.mix(self._sender_keys.take(sender).repeat(counts) ^ self._ids.take(listener))
             seeds ^= self._fading.time_keys(slot, 1).take(subchannel).repeat(counts)
             ends = np.array([sender.repeat(counts), listener]) if self._fading.follows_nodes else None
             received_mw *= -self._fading.minus(seeds, slot, ends)
+        received_mw *= power_mw.take(used).repeat(counts)
         total_mw = np.bincount(listener * subchannels + subchannel.repeat(counts), received_mw, nodes * subchannels)
         total_mw = total_mw.astype(float, copy=False).reshape(nodes, subchannels)  # the sum of nothing is an integer
 

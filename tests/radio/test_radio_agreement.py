@@ -6,13 +6,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
-from v2xlab.bridge.radio import fallback, links
-from v2xlab.bridge.radio.config import ChannelConfig
+from v2xlab.bridge.radio import links, listeners, losses, nearby
+from v2xlab.bridge.radio.config import PRESETS, ChannelConfig
 
 CHANGES = {
     "v2v_loss": "literature",
     "carrier_ghz": 5.9,
-    "subchannel_hz": 1e6,
+    "subchannel_hz": 1.08e6,
     "noise_dbm": -95.0,
     "vehicle_gain_dbi": -2.0,
     "station_gain_dbi": 14.0,
@@ -25,6 +25,22 @@ CHANGES = {
     "fading": False,
     "fading_hold_slots": 7,
     "report_delay_slots": 2,
+    "site_correlation": 0.5,
+    "blockage_m": 3.0,
+    "range_m": 300.0,
+    "fading_model": "jakes",
+    "fading_db": 5.0,
+    "link": "blocks",
+    "half_duplex": True,
+    "in_band_emission": True,
+    "sensitivity_dbm": -90.0,
+    "control_gain_db": 8.0,
+}
+MODELS = {
+    "3gpp": PRESETS["3gpp"] | {"subchannel_hz": 2.16e6, "noise_dbm": -110.7},
+    "3gpp-near": PRESETS["3gpp"] | {"range_m": 400.0, "blockage_m": 3.0, "fading_hold_slots": 7},
+    "gonzalez-martin": PRESETS["gonzalez-martin"] | {"fading_db": 5.0},
+    "gonzalez-martin-far": PRESETS["gonzalez-martin"] | {"range_m": 0.0, "subchannels": 2},
 }
 
 
@@ -61,7 +77,7 @@ def assert_agree(results, references):
 
 
 def test_every_setting_is_compared():
-    assert set(CHANGES) == set(ChannelConfig.model_fields)
+    assert set(CHANGES) == {name for name in ChannelConfig.model_fields if not name.startswith("lte_")}
 
 
 @pytest.mark.ns3
@@ -74,6 +90,22 @@ def test_ns3_agrees_with_numpy(play, changed):
 
 
 @pytest.mark.ns3
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("model", MODELS)
+def test_ns3_agrees_with_numpy_under_each_preset(play, model, seed):
+    assert_agree(play("ns3+shm", seed, **MODELS[model]), play("numpy", seed, **MODELS[model]))
+
+
+@pytest.mark.parametrize("model", [{}, MODELS["3gpp"], MODELS["gonzalez-martin-far"]])
+def test_a_range_that_holds_every_node_changes_nothing(play, monkeypatch, model):
+    unlimited = play("numpy", slots=30, **model)
+    assert_equal(play("numpy", slots=30, **model | {"range_m": 1e4}), unlimited)
+    monkeypatch.setattr(nearby, "BUSY_SHARE", -1)
+    monkeypatch.setattr(nearby, "BATCH", 100)
+    assert_equal(play("numpy", slots=30, **model | {"range_m": 1e4}), unlimited)
+
+
+@pytest.mark.ns3
 @settings(max_examples=30, deadline=None, derandomize=True, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
     seed=st.integers(0, 2**63 - 1),
@@ -83,7 +115,11 @@ def test_ns3_agrees_with_numpy(play, changed):
     noise_dbm=st.floats(-200, 0),
     vehicle_gain_dbi=st.floats(-50, 50),
     v2v_shadowing_db=st.floats(0, 20),
-    v2v_loss=st.sampled_from(["standard", "literature"]),
+    v2v_loss=st.sampled_from(["standard", "literature", "gonzalez-martin"]),
+    range_m=st.sampled_from([0, 0.5, 20, 500]),
+    fading_model=st.sampled_from(["rayleigh", "jakes", "log-normal"]),
+    half_duplex=st.booleans(),
+    in_band_emission=st.booleans(),
 )
 def test_ns3_agrees_with_numpy_over_the_range_of_the_settings(play, **options):
     assert_agree(play("ns3+shm", slots=20, **options), play("numpy", slots=20, **options))
@@ -94,12 +130,12 @@ def test_the_transports_give_identical_results(play):
     assert_equal(play("ns3+zmq"), play("ns3+shm"))
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_numpys_dense_and_sparse_paths_are_identical(play, monkeypatch, seed):
-    monkeypatch.setattr(fallback, "DENSE_LIMIT", np.inf)
-    dense = play("numpy", seed)
-    monkeypatch.setattr(fallback, "DENSE_LIMIT", -1)
-    assert_equal(play("numpy", seed), dense)
-    for module in (fallback, links):
+@pytest.mark.parametrize(("seed", "model"), [(0, {}), (1, {}), (2, {}), (3, MODELS["3gpp"])])
+def test_numpys_dense_and_sparse_paths_are_identical(play, monkeypatch, seed, model):
+    monkeypatch.setattr(listeners, "DENSE_LIMIT", np.inf)
+    dense = play("numpy", seed, **model)
+    monkeypatch.setattr(listeners, "DENSE_LIMIT", -1)
+    assert_equal(play("numpy", seed, **model), dense)
+    for module in (links, listeners, losses):
         monkeypatch.setattr(module, "PIECE", 50)
-    assert_equal(play("numpy", seed), dense)
+    assert_equal(play("numpy", seed, **model), dense)

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 from v2xlab.bridge.contracts import Outcome, Scene, Sent
-from v2xlab.bridge.radio.config import ChannelConfig
+from v2xlab.bridge.radio.config import PRESETS, ChannelConfig
 
 NOISE_MW = ChannelConfig().noise_mw
 POINTS_M = [(0, 0), (40, 0), (90, 3), (60, 50)]
@@ -89,8 +89,9 @@ def test_the_receivers_of_a_silent_or_empty_row_still_measure(backend, start, sc
 
 
 @pytest.mark.parametrize(("rows", "receivers"), [(0, 0), (0, 2), (2, 0)])
-def test_a_slot_may_have_no_rows_or_no_receivers(backend, start, scene_at, rows, receivers):
-    radio = start(backend, scene_at(POINTS_M, worlds=2), sensing=True)
+@pytest.mark.parametrize("channel", [{}, {"range_m": 500, "link": "blocks", "in_band_emission": True}])
+def test_a_slot_may_have_no_rows_or_no_receivers(backend, start, scene_at, rows, receivers, channel):
+    radio = start(backend, scene_at(POINTS_M, worlds=2), sensing=True, **channel)
     tx, rx = np.zeros((2, rows), int), np.zeros((2, rows, receivers), int)
     report = radio.transmit(Sent(tx, np.ones((2, rows)), np.ones((2, rows, 3)), rx))
 
@@ -99,8 +100,9 @@ def test_a_slot_may_have_no_rows_or_no_receivers(backend, start, scene_at, rows,
     assert radio.gains(np.empty((2, 0, 2), int)).now.shape == (2, 0, 3)
 
 
-def test_an_empty_road_steps_cleanly(backend, start, scene_at, sent):
-    radio = start(backend, scene_at(np.empty((0, 2))), sensing=True)
+@pytest.mark.parametrize("channel", [{}, PRESETS["3gpp"], PRESETS["3gpp"] | {"range_m": 500}])
+def test_an_empty_road_steps_cleanly(backend, start, scene_at, sent, channel):
+    radio = start(backend, scene_at(np.empty((0, 2)), sight="buildings", blocked=np.less), sensing=True, **channel)
     report = radio.transmit(sent((-1, [1, 1, 1], [-1])))
 
     assert report.sensed_mw.shape == (1, 0, 3)
@@ -173,15 +175,18 @@ def test_results_are_the_callers_to_keep(backend, start, scene_at, sent):
     assert_equal(kept, copies)
 
 
-def test_a_world_does_not_depend_on_its_batch(backend, start, random_scene, random_sent):
+@pytest.mark.parametrize("channel", [{}, PRESETS["3gpp"], {"range_m": 200, "site_correlation": 0.5}])
+def test_a_world_does_not_depend_on_its_batch(backend, start, random_scene, random_sent, channel):
+    def one(fields):
+        return [field[17:18] if isinstance(field, np.ndarray) else field for field in fields]
+
     rng = np.random.default_rng(0)
     scene, layouts = random_scene(rng, 40, 12), rng.choice(10**9, 40)
-    batch = start(backend, scene, layouts=layouts, sensing=True)
-    alone = start(backend, Scene(0, *(field[17:18] for field in scene[1:-1])), layouts=layouts[17:18], sensing=True)
+    batch = start(backend, scene, layouts=layouts, sensing=True, **channel)
+    alone = start(backend, Scene(*one(scene)), layouts=layouts[17:18], sensing=True, **channel)
     for _ in range(5):
         slot = random_sent(rng, 40, 12, 3, 6, 4)
-        report = batch.transmit(slot)
-        assert_equal(alone.transmit(Sent(*(field[17:18] for field in slot)))[1:], [each[17:18] for each in report[1:]])
+        assert_equal(list(alone.transmit(Sent(*one(slot)))), one(batch.transmit(slot)))
 
 
 def test_a_reset_forgets_everything_also_after_close(backend, start, scene_at, sent):
