@@ -73,7 +73,10 @@ def test_reuse_distance_gives_the_farthest_holders_resources_one_to_each():
 def test_both_radios_play_the_same_slots(preset):
     shared = {"seed": 1, "mobility": "kinematic", "preset": preset, "road_m": 1500, "rate_hz": 50, "worlds": 2}
     shared |= {"density_per_km": 60, "subchannels": 2}
-    with v2xlab.make("broadcast", radio="ns3", **shared) as ns3, v2xlab.make("broadcast", radio="numpy", **shared) as env:
+    with (
+        v2xlab.make("broadcast", radio="ns3", **shared) as ns3,
+        v2xlab.make("broadcast", radio="numpy", **shared) as env,
+    ):
         agent, step, outcomes = make_agent("broadcast", "sps", env.spec, {}, 0), env.reset(), set()
         ns3.reset()
         for _ in range(200):

@@ -123,7 +123,9 @@ def test_a_vehicle_knows_what_it_measured_and_decoded_and_no_more():
     for scene, view, step, _ in steps:
         ids, xy = scene.node_id[0].tolist(), scene.position_m[0, :, :2]
         assert view.sensed.row.tolist() == np.flatnonzero(step.acting[0]).tolist()
-        views += [(step.slot, ids[row], xy[row], [a[d] for a in view.sensed[2:]]) for d, row in enumerate(view.sensed.row)]
+        views += [
+            (step.slot, ids[row], xy[row], [a[d] for a in view.sensed[2:]]) for d, row in enumerate(view.sensed.row)
+        ]
         rssi |= {(node, step.slot): env.last[1].sensed_mw[0, row] for row, node in enumerate(ids)}
         for a, s, heard in packets(env):
             rssi[ids[a], step.slot] = np.zeros(2)
@@ -258,17 +260,18 @@ def test_users_functions_get_the_view_and_the_packets():
     assert env.task.metrics()["reward"] == 2
 
 
-def test_an_episode_follows_the_warm_up_without_losing_or_repeating_a_packet():
-    env = v2xlab.make("broadcast", seed=0, **SMALL | {"density_per_km": 3})
-    agent, sent = make_agent("broadcast", "random", env.spec, {}, 0), 0
-    warm_up = [after for _, _, after in play(env, agent, env.reset())]
-    assert len(warm_up) == 4000
-    assert warm_up[-1].truncated.all()
+def test_an_episode_follows_the_warm_up_without_losing_or_repeating_a_packet(monkeypatch):
+    monkeypatch.setattr("v2xlab.bridge.tasks.broadcast.task.WARM_UP_SLOTS", 200)
+    env = v2xlab.make("broadcast", seed=0, **SMALL | {"density_per_km": 100})
+    agent, sent = make_agent("broadcast", "random", env.spec, {}, 0), []
+    for _, _, after in play(env, agent, env.reset()):
+        sent.append(env.last[0].tx[0])
+        assert after.truncated.all() == (after.slot == 200)
     first = env.reset()
-    assert (first.slot, env.warm_up, first.reward.any()) == (4000, False, False)
-    for _ in itertools.islice(play(env, agent, first), 200):
-        sent += (env.last[0].tx >= 0).sum()
-    assert abs(sent - 2 * 10) <= 2
+    assert (first.slot, env.warm_up, first.reward.any()) == (200, False, False)
+    sent += [env.last[0].tx[0] for _ in itertools.islice(play(env, agent, first), 100)]
+    for row in range(80):  # no reservation ends within 25 packets
+        assert set(np.diff([slot for slot, rows in enumerate(sent) if row in rows])) == {20}
 
 
 @pytest.mark.parametrize(

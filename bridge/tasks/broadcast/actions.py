@@ -46,7 +46,7 @@ def from_command(command: Command, view: BroadcastView) -> Choice:
         place, decider = np.argwhere(faulty)[0]
         raise ConfigError(
             f"The vehicle in row {sensed.row[decider]} has {FIELDS[place]}={values[place, decider]:g}; it must be "
-            f"{'a whole number ' * (place < 2)}from {low[place]:g} to {high[place]:g}."
+            f"{'a whole number ' if place < 2 else ''}from {low[place]:g} to {high[place]:g}."
         )
     offset, subchannel = whole.astype(np.int64)
     return Choice(offset, subchannel, values[2])
