@@ -39,6 +39,7 @@ from v2xlab.bridge.tasks.broadcast.model import (
 )
 from v2xlab.bridge.tasks.broadcast.neighbours import Neighbours
 from v2xlab.bridge.tasks.broadcast.sensing import Senses
+from v2xlab.sumo_maps import NETWORKS
 
 _OK = np.array(Outcome.OK, np.int8)
 _NONE = np.empty(0, np.int64)
@@ -61,7 +62,9 @@ class BroadcastTask(Task):
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
-        return {"map": "highway", "episodes_per_layout": 1} | carrier.defaults(given)
+        # On a user's network the density is that of every street, and 100 per km would lock a town up.
+        density = {} if str(given.get("map", "highway")) in NETWORKS else {"density_per_km": 20.0}
+        return {"map": "highway", "episodes_per_layout": 1, **density, **carrier.defaults(given)}
 
     def __init__(self, settings: BroadcastSettings, worlds: int, band: Band) -> None:
         super().__init__(settings, worlds, band)
