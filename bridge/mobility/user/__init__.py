@@ -35,13 +35,12 @@ def user_mobility(
         raise ConfigError(
             f"sites has {len(sites)} points, and the task {traffic.stations} stations. Give one for each."
         )
-    if gui:
-        raise ConfigError("sumo-gui cannot show your own map or trace. Set gui=false, and watch with `v2xlab replay`.")
     if bool(trace) != (name == "trace"):
         raise ConfigError("The mobility trace and the setting trace go together: --mobility trace --set trace=FILE.")
 
     from v2xlab.bridge.mobility.user.mobility import TimelineMobility
     from v2xlab.bridge.mobility.user.sources import Replayed, Simulated
+    from v2xlab.bridge.mobility.user.window import Window
 
     if trace or scenario is None:
         return TimelineMobility(Replayed(existing(trace, "trace", "Check the path."), scenario), traffic, sites)
@@ -51,4 +50,4 @@ def user_mobility(
     source = Simulated(scenario, traffic, timeout_s)
     if scenario.kind == "net":
         source.generated()  # refuses a density that does not fit
-    return TimelineMobility(source, traffic, sites)
+    return TimelineMobility(source, traffic, sites, Window(source) if gui else None)

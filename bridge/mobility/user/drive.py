@@ -24,18 +24,24 @@ _FALLBACK = "To run without SUMO, replay a trace with --mobility trace."
 
 
 def drive(
-    area: Area, seed: int, timeout_s: float, vehicles: int = 0, inserter: inserted.Inserter | None = None
+    area: Area,
+    seed: int,
+    timeout_s: float,
+    vehicles: int = 0,
+    inserter: inserted.Inserter | None = None,
+    gui: bool = False,
 ) -> Stream[Frame, None, None]:
     """A frame at each of the scenario's steps, but at most ten a second, until it ends. Close the stream to end SUMO.
 
     Args:
         vehicles: How many to generate.
         inserter: Adds platoons.
+        gui: Run it in sumo-gui.
     """
     generator = Generator(area, vehicles, seed) if vehicles else None
     with store.scratch() as folder, _blaming(area):
         options = [*_stage(area, folder), "--seed", str(seed % 2**31), "--no-step-log", "--no-warnings"]
-        sumo = Connection(options, timeout_s, cwd=folder, fallback=_FALLBACK)
+        sumo = Connection([*options, "--delay", "0"], timeout_s, cwd=folder, gui=gui, fallback=_FALLBACK)
         try:
             yield from _frames(sumo, generator, inserter)
         finally:
@@ -67,12 +73,14 @@ def _frames(sumo: Connection, generator: Generator | None, inserter: inserted.In
         stride_ms = period_ms * (1 if begun else math.ceil(min(clock_ms - begin_ms, 10**6) / (100 * period_ms)))
         is_over = 0 <= end_ms < clock_ms + stride_ms or not (news.expected or generator)
         if not is_over:
-            sumo.send([*orders, commands.step_to((clock_ms + stride_ms) / 1000)])  # SUMO works while the frame is used
+            if orders:  # on their own, because SUMO forgets their answers in a stride of several steps
+                sumo.send(orders)
+            sumo.send([commands.step_to((clock_ms + stride_ms) / 1000)])  # SUMO works while the frame is used
         if not generator or frame.time_ms >= begin_ms + SETTLING_MS:
             yield frame
         if is_over:
             return
-        answer = commands.Answer(sumo.receive(), commands.STATUS_BYTES * (len(orders) + 1) + 4)
+        answer = commands.Answer(sumo.receive(), commands.STATUS_BYTES + 4)  # past the count of results
         news, (names, values) = answer.news(), answer.vehicles()
 
 

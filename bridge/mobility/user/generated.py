@@ -5,13 +5,14 @@ from itertools import accumulate
 
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility.user import commands
-from v2xlab.bridge.mobility.user.network import Area
+from v2xlab.bridge.mobility.user.network import CAR_M, Area
 
 DENSITY_PER_KM = 10.0  # if the task asks for none
 FEWEST = 20  # cars at that density, if they fit
 MAX_VEHICLES = 50_000
 LANE_M = 12.0  # that a car needs to get in and move
 TRIP_M = 3000.0
+_TYPE, _TOP_SPEED_MPS = "v2xlab-car", 55.0
 
 
 def vehicles_for(area: Area, density_per_km: float) -> int:
@@ -45,11 +46,12 @@ class Generator:
         self._entries = sorted(set(number.values()).difference(*self._next))
         self._lane_m = list(accumulate(edge.length_m * edge.lanes for edge in self._edges))
         self._leaves_map: dict[str, bool] = {}  # of each car on its way
-        self._count = 0
+        self._count, self._class = 0, area.roads.car_class
 
     def commands(self, arrived: list[str]) -> list[bytes]:
         if not self._count:
-            return [command for _ in range(self._vehicles) for command in self._add(at_entry=False)]
+            kind = commands.add_type(_TYPE, "DEFAULT_VEHTYPE", self._class, CAR_M, _TOP_SPEED_MPS)
+            return kind + [command for _ in range(self._vehicles) for command in self._add(at_entry=False)]
         gone = [self._leaves_map.pop(name) for name in arrived if name in self._leaves_map]
         return [command for left_map in gone for command in self._add(left_map and bool(self._entries))]
 
@@ -66,4 +68,4 @@ class Generator:
         name, self._count = f"car{self._count}", self._count + 1
         self._leaves_map[name] = not turns
         edges = [self._edges[k].name for k in route]
-        return commands.add_vehicle(name, "DEFAULT_VEHTYPE", edges, "free", "base" if at_entry else "random_free")
+        return commands.add_vehicle(name, _TYPE, edges, "free", "base" if at_entry else "random_free")

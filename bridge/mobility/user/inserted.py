@@ -17,18 +17,21 @@ TYPES = f"""<additional><vType id="{PREFIX}" sigma="0" speedDev="0" lcSpeedGain=
 lcStrategic="10" lcAssertive="5" jmIgnoreKeepClearTime="0"/></additional>"""
 _PATIENCE_MS = 3000  # for room to enter; meanwhile it may hold up those behind it
 _ROUND_MS = 1000
+_SHORT_ROUNDS = 30
 _CAR_CLASSES = ("passenger", "private", "taxi", "hov", "evehicle", "delivery", "truck", "trailer")
 
 
 class Inserter:
     """Keeps a few more platoons on the road than a layout needs, since some are just entering or about to leave."""
 
-    def __init__(self, traffic: Traffic, life_s: float, seed: int) -> None:
+    def __init__(self, traffic: Traffic, span_s: float, seed: int) -> None:
+        life_s = span_s + 2 * length_m(traffic) / traffic.min_speed_mps  # with time to enter; then another takes over
         self._traffic, self._life_ms, self._random = traffic, 1000 * life_s, random.Random(f"platoons {seed}")
         self._wanted = traffic.platoons + 2 + traffic.platoons // 2
         self._added_ms: dict[str, int] = {}
         self._entered: set[str] = set()
-        self._count, self._next_ms = 0, -(2**62)
+        self._whole: set[str] = set()  # have driven their own length
+        self._count, self._next_ms, self._short_rounds = 0, -(2**62), 0
 
     def commands(self, frame: Frame, ask: Callable[[bytes], Any]) -> list[bytes]:
         if frame.time_ms < self._next_ms:
@@ -43,9 +46,20 @@ class Inserter:
                 if name in present or name in ask(commands.ask_simulation(tc.VAR_PENDING_VEHICLES)):
                     orders.append(commands.remove_vehicle(name))
         if hosts := [name for name in frame.names if not name.startswith(PREFIX)]:
+            self._adapt([name for name in self._added_ms if name in present], ask)
             for _ in range(self._wanted - len(self._added_ms)):
                 orders += self._add(hosts, frame.time_ms, ask)
         return orders
+
+    def _adapt(self, on_road: list[str], ask: Callable[[bytes], Any]) -> None:
+        """On short routes most platoons are still entering, so more are needed."""
+        for name in on_road:
+            if name not in self._whole and ask(commands.ask_vehicle(tc.VAR_DISTANCE, name)) > length_m(self._traffic):
+                self._whole.add(name)
+        platoons = self._traffic.platoons
+        self._short_rounds = self._short_rounds + 1 if len(self._whole.intersection(on_road)) < platoons else 0
+        if self._short_rounds == _SHORT_ROUNDS:
+            self._wanted, self._short_rounds = min(self._wanted + 1 + platoons // 3, 3 * platoons + 2), 0
 
     def _add(self, hosts: list[str], time_ms: int, ask: Callable[[bytes], Any]) -> list[bytes]:
         """A platoon that takes the route of one of the `hosts`, a car if one is found, from its first half."""

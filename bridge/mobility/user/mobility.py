@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Floats, Ints, Kind, Mobility, Scene, Terrain, Traffic
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Floats, Ints, Kind, Mobility, Scene, Terrain, Traffic
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility.built_in import STATION_ANTENNA_M, VEHICLE_ANTENNA_M
 from v2xlab.bridge.mobility.user import stations
@@ -15,6 +15,7 @@ from v2xlab.bridge.mobility.user.rows import Rows
 from v2xlab.bridge.mobility.user.sources import Source
 from v2xlab.bridge.mobility.user.stretches import Stretches
 from v2xlab.bridge.mobility.user.timeline import Sample, Timeline
+from v2xlab.bridge.mobility.user.window import Window
 
 MAX_ROWS = 10_000_000  # of all worlds
 
@@ -36,8 +37,10 @@ class TimelineMobility(Mobility):
     A slot is a millisecond, so slots and the timeline's times add up.
     """
 
-    def __init__(self, source: Source, traffic: Traffic, sites: Sequence[tuple[float, float]]) -> None:
-        self._source, self._traffic, self._sites = source, traffic, sites
+    def __init__(
+        self, source: Source, traffic: Traffic, sites: Sequence[tuple[float, float]], window: Window | None = None
+    ) -> None:
+        self._source, self._traffic, self._sites, self._window = source, traffic, sites, window
         self._stage: _Stage | None = None
         self._slot: int | None = None  # None outside a layout
 
@@ -59,6 +62,8 @@ class TimelineMobility(Mobility):
             self._platoons = stage.members.choose(keys, self._start_ms, slots)
             self._leading = (np.arange(len(layouts))[:, None] << 32 | stage.members.tracks[self._platoons]).ravel()
             self._start_m = stage.members.at(self._platoons, self._start_ms)[3]
+        if self._window:
+            self._window.begin(seed, slots, int(self._start_ms[0]))
         return self._scene(stage, 0)
 
     def step(self, speed_mps: Floats | None = None) -> Scene:
@@ -66,10 +71,15 @@ class TimelineMobility(Mobility):
             raise RuntimeError("The mobility has no layout to go on with. Call reset() first.")
         if self._slot + MOBILITY_STEP_SLOTS > self._slots:
             raise RuntimeError(f"The layout was started for {self._slots} slots and is over. Call reset().")
-        return self._scene(self._stage, self._slot + MOBILITY_STEP_SLOTS)
+        slot = self._slot + MOBILITY_STEP_SLOTS
+        if self._window:
+            self._window.show(int(self._start_ms[0]) + slot, MOBILITY_STEP_SLOTS * SLOT_S)
+        return self._scene(self._stage, slot)
 
     def close(self) -> None:
         self._slot = self._stage = None
+        if self._window:
+            self._window.close()
 
     def _open(self, seed: int, slots: int) -> _Stage:
         terrain, traffic = self.terrain(), self._traffic

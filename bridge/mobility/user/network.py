@@ -21,6 +21,7 @@ LENGTHS_M = {
     **{"bicycle": 1.6, "moped": 2.1, "motorcycle": 2.2, "scooter": 1.2, "delivery": 6.5, "emergency": 6.5},
     **{"truck": 7.1, "bus": 12.0, "coach": 14.0, "trailer": 16.5, "tram": 22.0, "rail_urban": 109.5, "rail": 135.0},
 }
+_CLASSES = ("passenger", "vip", "delivery", "truck", "bus")  # generated cars are of the first that any road allows
 _DEMAND = {"vehicle", "trip", "flow", "interval", "calibrator"}
 
 
@@ -35,6 +36,7 @@ class Edge(NamedTuple):
 
 
 class Roads(NamedTuple):
+    car_class: str
     shapes: list[Floats]  # of every lane for vehicles, those across junctions too
     half_width_m: list[float]  # of each
     junctions: list[Floats]
@@ -51,8 +53,14 @@ class Area:
 
     @cached_property
     def roads(self) -> Roads:
+        for car_class in _CLASSES:
+            if (roads := self._roads_for(car_class)).edges:
+                break
+        return roads
+
+    def _roads_for(self, car_class: str) -> Roads:
         file = self.scenario.originals("net-file")[0]
-        roads, car_lanes = Roads([], [], [], [], []), set()
+        roads, car_lanes = Roads(car_class, [], [], [], [], []), set()
         with xml_files.opened(file) as stream:
             for element in xml_files.children(stream):
                 at = element.attrib
@@ -133,7 +141,7 @@ def _add_edge(edge: Element, roads: Roads) -> set[str]:
         if allowed != {"pedestrian"} and len(shape := _points(lane.attrib["shape"])) > 1:
             roads.shapes.append(shape)
             roads.half_width_m.append(float(lane.get("width", 3.2)) / 2)
-        if allowed & {"all", "passenger"} and not barred & {"all", "passenger"}:
+        if allowed & {"all", roads.car_class} and not barred & {"all", roads.car_class}:
             for_cars.append(lane.attrib)
     if for_cars and function == "normal":
         length_m, speed_mps = (float(for_cars[0][name]) for name in ("length", "speed"))

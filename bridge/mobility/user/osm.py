@@ -10,7 +10,7 @@ from v2xlab.bridge.supervisor import Child
 
 TIMEOUT_S = 1800
 _NETCONVERT = (
-    "--output-file map.net.xml --keep-edges.by-vclass passenger --remove-edges.isolated --geometry.remove "
+    "--output-file map.net.xml --keep-edges.by-vclass passenger,vip --remove-edges.isolated --geometry.remove "
     "--ramps.guess --junctions.join --tls.guess-signals --tls.discard-simple --tls.join --no-turnarounds.except-deadend"
 )
 _POLYCONVERT = "--net-file map.net.xml --output-file map.poly.xml --type-file types.xml --discard"

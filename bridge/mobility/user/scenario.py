@@ -14,7 +14,6 @@ from xml.etree.ElementTree import Element
 
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility.user import xml_files
-from v2xlab.bridge.names import unknown
 from v2xlab.sumo_maps import NETWORKS
 
 Kind = Literal["config", "net", "osm"]
@@ -30,7 +29,7 @@ INPUTS = {*_SYNONYMS.values(), "load-state", "astar.all-distances", "astar.landm
 DROPPED = re.compile(
     r".*(output|dump|netstate).*|save-.*|.*\.(file|input-file|wkt|py)|(.*-)?log(-file)?|gui-.*|[lcCgNmGDB]|"
     r"configuration(-file)?|summary|tripinfo|personinfo|vehroutes|personroutes|person-fcd|(edge)?data-files|"
-    r"(alternative-net|selection)-file|game.*|demo|breakpoints|remote-port|num-clients|random|abs-rand|seed|srand|"
+    r"(alternative-net|selection)-file|game.*|demo|osg-view|delay|d|breakpoints|remote-port|num-clients|random|abs-rand|seed|srand|"
     r"xml-validation.*|X|language|verbose|v|no-step-log|no-warnings|suppress-warnings|W|start|S|quit-on-end|Q"
 )
 # In SUMO's other files, the attributes that name an input. Any other of `_FILE_ATTRIBUTES` names an output.
@@ -122,8 +121,6 @@ _known: dict[Path, Scenario] = {}
 
 def read_scenario(map: str) -> Scenario:
     """The scenario of a .sumocfg, .net.xml or .osm file, checked as far as that is quick. Repeating it is cheap."""
-    if not Path(map).suffix and os.sep not in map and not os.path.isfile(map):  # noqa: PTH113
-        raise unknown("map", map, NETWORKS)
     path = existing(map, "map", f"Check the path, or use one of: {', '.join(NETWORKS)}.")
     known = _known.get(path)
     if known and all(key[0].exists() and xml_files.identity(key[0]) == key for key in known.origins.values()):

@@ -1,6 +1,6 @@
 """Where a timeline comes from: SUMO on a user's map, or a user's trace."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Protocol
@@ -53,18 +53,11 @@ class Simulated:
         return 0 if area.has_traffic else vehicles_for(area, self._traffic.density_per_km)
 
     def timeline(self, seed: int, layout_ms: int) -> Path:
-        from v2xlab.bridge.mobility.user.drive import drive
-        from v2xlab.bridge.mobility.user.inserted import Inserter
-
-        traffic, vehicles, span_s = self._traffic, self.generated(), MIN_S
-        while 1000 * span_s < 4 * layout_ms:
-            span_s *= 2
+        traffic, span_s = self._traffic, _span_s(layout_ms)
 
         def record(folder: Path) -> None:
-            life_s = span_s + 2 * length_m(traffic) / max(traffic.min_speed_mps, 1)
-            inserter = Inserter(traffic, life_s, seed) if traffic.platoons else None
-            with closing(drive(area_of(self._scenario), seed, self._timeout_s, vehicles, inserter)) as frames:
-                write_timeline(folder, self._enough(frames, span_s + (life_s if inserter else 0)), self.path)
+            with closing(self.frames(seed, layout_ms)) as frames:
+                write_timeline(folder, self._enough(frames, span_s * (2 if traffic.platoons else 1)), self.path)
 
         platoons = traffic.platoons and (
             traffic.platoons,
@@ -73,7 +66,15 @@ class Simulated:
             traffic.max_speed_mps,
         )
         sumo = xml_files.identity(install.sumo_home() / "bin" / "sumo")[:2]
-        return stored("timeline", (self._scenario.digest(), sumo, seed, vehicles, platoons, span_s), record)
+        return stored("timeline", (self._scenario.digest(), sumo, seed, self.generated(), platoons, span_s), record)
+
+    def frames(self, seed: int, layout_ms: int, gui: bool = False) -> Generator[fcd.Frame, None, None]:
+        """The same whenever it is called."""
+        from v2xlab.bridge.mobility.user.drive import drive
+        from v2xlab.bridge.mobility.user.inserted import Inserter
+
+        inserter = Inserter(self._traffic, _span_s(layout_ms), seed) if self._traffic.platoons else None
+        return drive(area_of(self._scenario), seed, self._timeout_s, self.generated(), inserter, gui)
 
     def _enough(self, frames: Iterable[fcd.Frame], span_s: float) -> Iterator[fcd.Frame]:
         """The frames from the first with two vehicles, for as long as a recording lasts."""
@@ -132,3 +133,11 @@ class Replayed:
                 f"Most vehicles in {self.path} are not on the roads of {map}. Give --map the map on which the trace "
                 "was recorded, or leave --map out."
             )
+
+
+def _span_s(layout_ms: int) -> int:
+    """Doubling, so that layouts of most lengths share one recording."""
+    span_s = MIN_S
+    while 1000 * span_s < 4 * layout_ms:
+        span_s *= 2
+    return span_s
