@@ -46,7 +46,7 @@ def test_agents_come_and_go_and_no_placeholder_reaches_them(road, radio):
             assert not endings.keys() & observations.keys()
             while not env.core.done:
                 live, was_empty = set(env.agents), was_empty or not env.agents
-                observations, rewards, terminated, _, infos = env.step(dict.fromkeys(live, np.array([0])))
+                observations, rewards, terminated, _, infos = env.step(dict.fromkeys(live, 0))
                 assert live <= observations.keys() and not endings.keys() & observations.keys()
                 endings.update(name for name, ended in terminated.items() if ended)
                 counted |= {key: info[key] for info in infos.values() for key in ("teleports", "parkings")}
