@@ -36,7 +36,7 @@ class RoundRobin(Agent):
                 "blocks": (blocks + seen.slot) % (place[:, :, -1:] + 1).clip(1)
                 == np.where(unfinished[..., None], place, -1)
             }
-        return {"blocks": (_first_links(seen) + place + seen.slot) % len(blocks) == blocks}
+        return {"blocks": (seen.settings.first_links + place + seen.slot) % len(blocks) == blocks}
 
 
 class Ranking(Agent):
@@ -57,7 +57,7 @@ class Ranking(Agent):
         if seen.settings.allocation == "per_rb":
             return {"blocks": (score.argmax(axis=2, keepdims=True) == np.arange(vehicles)[:, None]) & (score > 0)}
         # Between equal blocks each cell starts at a different one.
-        score = score * (1 - 1e-12 * ((np.arange(blocks) - _first_links(seen)) % blocks))
+        score = score * (1 - 1e-12 * ((np.arange(blocks) - seen.settings.first_links) % blocks))
         given = np.zeros(score.shape, bool)
         for _ in range(min(vehicles, blocks)):
             best = score.reshape(*score.shape[:2], -1).argmax(axis=2)[..., None, None]
@@ -113,9 +113,3 @@ class ProportionalFair(MaxRate):
 
 def _per_bit_left(rate: Floats, view: DownlinkView) -> Floats:
     return (rate / np.maximum(view.left_bits, _LEAST))[..., None]
-
-
-def _first_links(view: DownlinkView) -> Ints:
-    """(A, 1, 1) how many vehicles the cells before each one serve."""
-    loads = view.settings.loads
-    return (loads.cumsum() - loads)[:, None, None]

@@ -29,9 +29,8 @@ class Greedy(Agent):
             self._search = search_for(view)
             # Worlds last, as the search takes them.
             left = (view.left_bits / view.settings.payload_bits).transpose(1, 2, 0).astype(np.float32)
-            most_blocks = view.band.subchannels if view.settings.allocation == "per_rb" else 1
             self._payloads = view.block_bits / view.settings.payload_bits  # of a block at 1 bit/s/Hz
-            reach = HOPELESS * most_blocks * self._payloads * view.clear_bits_per_hz
+            reach = view.clear_bits_per_hz * (HOPELESS / (view.payload_bits_per_hz * EPISODE_SLOTS))
             self._reach = reach.transpose(1, 2, 0).astype(np.float32)
             self._admitted = self._admit(left, self._rehearsed(step, view))
         left = (view.left_bits / view.settings.payload_bits).transpose(1, 2, 0).astype(np.float32, order="C")

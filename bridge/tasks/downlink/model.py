@@ -31,7 +31,7 @@ class DownlinkSettings(TaskSettings):
         "per_rb", description="A station picks a vehicle for each block, or one block for each vehicle."
     )
     observation_fn: str | Callable[..., Any] = Field("reuse", description="reuse, gain, paper or file.py:function.")
-    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring or file.py:function.")
+    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring, useful or file.py:function.")
     bits_weight: float = Field(2.8, ge=0, le=1000, description="The reward for the bits of one whole payload.")
     finish_weight: float = Field(1.2, ge=0, le=1000, description="The reward for finishing, and the cost of failing.")
     v2v_pairs: int = Field(0, ge=0, le=MAX_LOAD, description="V2V pairs in each cell, which share the blocks.")
@@ -46,6 +46,11 @@ class DownlinkSettings(TaskSettings):
     def loads(self) -> Ints:
         """(A,) vehicles to serve in each cell."""
         return np.broadcast_to(self.vehicles_per_station, self.stations)
+
+    @property
+    def first_links(self) -> Ints:
+        """(A, 1, 1) how many vehicles the cells before each one serve."""
+        return (self.loads.cumsum() - self.loads)[:, None, None]
 
     @property
     def payload_bits(self) -> float:
@@ -136,9 +141,20 @@ class DownlinkView:
         return self.band.subchannel_hz * SLOT_S
 
     @property
+    def payload_bits_per_hz(self) -> float:
+        """The rate at which one payload takes a whole episode, on all the blocks that a vehicle can have."""
+        blocks = self.band.subchannels if self.settings.allocation == "per_rb" else 1
+        return self.settings.payload_bits / (self.block_bits * blocks * EPISODE_SLOTS)
+
+    @property
     def clear_bits_per_hz(self) -> Floats:
         """(W, A, V) about the mean over fading, without interference."""
         return self.settings.bits_per_hz(self.mean_snr * FADED)
+
+
+def hope(need: NDArray[Any]) -> NDArray[Any]:
+    """From 1 down to 0 as a vehicle's `need`, the share of the time left that it takes even alone, goes from 0.8 to 1."""
+    return np.minimum(np.maximum(5 - 5 * need, 0), 1)
 
 
 class DownlinkOracle(NamedTuple):

@@ -68,7 +68,7 @@ class DownlinkTask(Task):
         self._observation_fn, self._reward_fn = self.shaping(
             stations,
             {"reuse": Reuse, "gain": observations.Gain, "paper": observations.Paper},
-            {"paper": lambda: rewards.paper, "recurring": lambda: partial(rewards.paper, recurring=True)},
+            {"paper": lambda: rewards.paper, "recurring": lambda: partial(rewards.paper, recurring=True), "useful": lambda: partial(rewards.paper, useful=True)},
         )
         self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
         obs_shape, weights = self._observation_fn(self._view).shape[2:], None
