@@ -7,6 +7,7 @@ import numpy as np
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Floats, GainsOf, Ints, Kind, Scene, Traffic
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.tasks.base import pairs
 from v2xlab.bridge.tasks.downlink.model import DownlinkSettings
 
 
@@ -80,8 +81,3 @@ def _nearest_idle(scene: Scene, vehicles: Ints, served: Ints, senders: Ints) -> 
     point = scene.position_m[..., 0] + 1j * scene.position_m[..., 1]
     distance_m = np.where(idle[:, None, None, :-1], abs(point[world, senders, None] - point[:, None, None]), np.inf)
     return np.where((senders >= 0) & idle.any(axis=1)[:, None, None], distance_m.argmin(axis=3), -1)
-
-
-def pairs(tx: Ints, rx: Ints) -> Ints:
-    """(W, Q, 2) from rows that broadcast to (W, ...)."""
-    return np.stack(np.broadcast_arrays(tx, rx), axis=-1).reshape(len(tx), -1, 2)

@@ -31,7 +31,7 @@ class DownlinkSettings(TaskSettings):
         "per_rb", description="A station picks a vehicle for each block, or one block for each vehicle."
     )
     observation_fn: str | Callable[..., Any] = Field("reuse", description="reuse, gain, paper or file.py:function.")
-    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring, useful or file.py:function.")
+    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring or file.py:function.")
     bits_weight: float = Field(2.8, ge=0, le=1000, description="The reward for the bits of one whole payload.")
     finish_weight: float = Field(1.2, ge=0, le=1000, description="The reward for finishing, and the cost of failing.")
     v2v_pairs: int = Field(0, ge=0, le=MAX_LOAD, description="V2V pairs in each cell, which share the blocks.")
@@ -150,11 +150,6 @@ class DownlinkView:
     def clear_bits_per_hz(self) -> Floats:
         """(W, A, V) about the mean over fading, without interference."""
         return self.settings.bits_per_hz(self.mean_snr * FADED)
-
-
-def hope(need: NDArray[Any]) -> NDArray[Any]:
-    """From 1 down to 0 as a vehicle's `need`, the share of the time left that it takes even alone, goes from 0.8 to 1."""
-    return np.minimum(np.maximum(5 - 5 * need, 0), 1)
 
 
 class DownlinkOracle(NamedTuple):

@@ -1,6 +1,7 @@
 """The settings that the downlink task puts in place of the general defaults."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -25,4 +26,6 @@ def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     found = {"map": "highway", "episodes_per_layout": 1, "channel.subchannel_hz": 1e6, "channel.site_correlation": 0.5}
     if isinstance(sites := given.get("sites"), list | tuple) and sites:
         found["stations"] = len(sites)
+    if Path(str(given.get("map", ""))).suffix:  # a user's roads, which may be a whole town's
+        found["density_per_km"] = 20.0
     return found

@@ -4,7 +4,7 @@ import numpy as np
 
 from v2xlab.bridge.contracts import Floats
 from v2xlab.bridge.tasks.downlink.exchange import LEAST_RATE, exchange, queued
-from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, FADED, DownlinkView, hope
+from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, FADED, DownlinkView
 from v2xlab.bridge.tasks.downlink.observations import Observer, Singles
 
 SMOOTHING = 0.5  # the weight of the latest report in a block's running rate
@@ -65,7 +65,7 @@ class Reuse(Observer):
         link[..., 7] = (in_turn == need) * unfinished
         link[..., 8] = left
         link[..., 9:11] = self._rates * unfinished[..., None]
-        link[..., 11] = 1 - hope(asked / self._clear_rate)
+        link[..., 11] = np.minimum(np.maximum(5 * asked / self._clear_rate - 4, 0), 1)
         link[..., 12] = _around_one(shared) * unfinished
         obs = self._fixed + own
         links, rate = obs[:, :, :, 1:].swapaxes(2, 3), self._rate * (unfinished[..., None] / RATE_SCALE)

@@ -3,15 +3,14 @@
 import numpy as np
 
 from v2xlab.bridge.contracts import Bools, Floats, Rewards
-from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView, hope
+from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
 
 
-def paper(view: DownlinkView, recurring: bool = False, useful: bool = False) -> Rewards:
+def paper(view: DownlinkView, recurring: bool = False) -> Rewards:
     """The paper's Eqs. 9 and 10, summed over all links: pay for bits and for finishing, and charge for failing.
 
     `recurring` pays for a finished link in every slot, as Eq. 10 reads. When the last link finishes, the slots that
-    are not played are paid at once, or else holding that link back would pay. `useful` pays a served vehicle's bits
-    only while it can still finish.
+    are not played are paid at once, or else holding that link back would pay.
     """
     settings, slots_left = view.settings, EPISODE_SLOTS - view.reported_slots
     times: float | Floats = 1.0
@@ -29,11 +28,6 @@ def paper(view: DownlinkView, recurring: bool = False, useful: bool = False) -> 
         return own
 
     parts = terms(view.present, view.left_bits, view.delivered_bits, settings.payload_bits)
-    if useful:
-        asked = (view.left_bits + view.delivered_bits) * (view.payload_bits_per_hz / settings.payload_bits)
-        need = asked * (EPISODE_SLOTS / (slots_left + 1)) / np.maximum(view.clear_bits_per_hz, 1e-9)
-        paid_bits = view.delivered_bits * np.where(view.left_bits > 0, hope(need), 1)
-        parts[..., 0] = np.einsum("wav->wa", paid_bits) * (settings.bits_weight / settings.payload_bits)
     if settings.v2v_pairs:
         v2v = terms(view.v2v_present, view.v2v_left_bits, view.v2v_delivered_bits, settings.v2v_payload_bits)
         parts += settings.v2v_weight * v2v

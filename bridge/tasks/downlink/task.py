@@ -25,7 +25,7 @@ from v2xlab.bridge.contracts import (
     Spec,
     Step,
 )
-from v2xlab.bridge.tasks.base import Effort, Task, read_only
+from v2xlab.bridge.tasks.base import Effort, Task, pairs, read_only
 from v2xlab.bridge.tasks.downlink import cells, observations, presets, rewards
 from v2xlab.bridge.tasks.downlink.actions import Choices
 from v2xlab.bridge.tasks.downlink.fluid import fluid_bound
@@ -45,14 +45,14 @@ class DownlinkTask(Task):
     agent_name = "station"
     shares = frozenset({"success_rate", "v2v_success_rate", "fluid_bound"})
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = presets.PRESETS
-    effort = Effort(episodes=1000)
+    effort = Effort(slots=256_000, episodes=1000)
     settings: DownlinkSettings
 
     def __init__(self, settings: DownlinkSettings, worlds: int, band: Band) -> None:
         super().__init__(settings, worlds, band)
         stations, vehicles, v2v_pairs = settings.stations, int(settings.loads.max()), settings.v2v_pairs
         if v2v_pairs:
-            self.needs = frozenset({Feature.SIDELINK})  # type: ignore[misc]
+            self.needs = frozenset({Feature.SIDELINK})
         self.traffic = cells.traffic(settings)
         self._shape = worlds, stations, vehicles, band.subchannels
         self._served, self._v2v = np.s_[:, :, :vehicles], np.s_[:, :, vehicles:]
@@ -68,7 +68,7 @@ class DownlinkTask(Task):
         self._observation_fn, self._reward_fn = self.shaping(
             stations,
             {"reuse": Reuse, "gain": observations.Gain, "paper": observations.Paper},
-            {"paper": lambda: rewards.paper, "recurring": lambda: partial(rewards.paper, recurring=True), "useful": lambda: partial(rewards.paper, useful=True)},
+            {"paper": lambda: rewards.paper, "recurring": lambda: partial(rewards.paper, recurring=True)},
         )
         self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
         obs_shape, weights = self._observation_fn(self._view).shape[2:], None
@@ -114,7 +114,7 @@ class DownlinkTask(Task):
         rx = np.concatenate([served, v2v_rx], axis=2)
         tx = np.concatenate([np.broadcast_to(stations[..., None], served.shape), v2v_tx], axis=2)
         self._tx, self._rx = tx.reshape(self.worlds, -1), rx.reshape(self.worlds, -1, 1)
-        self._own_pairs = cells.pairs(stations[..., None], served)
+        self._own_pairs = pairs(stations[..., None], served)
         self._all_pairs: Ints | None = None
         self._open(self._scene_slot, rx >= 0, mean_gain)
 
@@ -179,8 +179,11 @@ class DownlinkTask(Task):
     def receive(self, sent: Sent, report: Report) -> None:
         view, served, v2v, before = self._view, self._served, self._v2v, self._left_bits
         view.blocks, own_cell_mw = self._unanswered.popleft()
-        heard_mw = report.interference_mw.reshape(*before.shape, -1)[served]
-        view.interference_mw = np.maximum(heard_mw - own_cell_mw, self.band.noise_mw)
+        if report.from_others_mw is None:
+            heard_mw = report.interference_mw.reshape(*before.shape, -1)[served] - own_cell_mw
+        else:
+            heard_mw = report.from_others_mw.reshape(*before.shape, -1)[served]
+        view.interference_mw = np.maximum(heard_mw, self.band.noise_mw)
         # On a late radio the bits still in flight were offered again.
         delivered = np.minimum(report.bits.reshape(before.shape), before)
         self._left_bits = left = before - delivered
@@ -260,7 +263,7 @@ class DownlinkTask(Task):
         (worlds, stations, vehicles, blocks), found = self._shape, self._cells
         if self._all_pairs is None:
             senders = np.concatenate([found.stations, found.v2v_tx.reshape(worlds, -1)], axis=1)
-            self._all_pairs = cells.pairs(senders[:, None, None], found.served[..., None])
+            self._all_pairs = pairs(senders[:, None, None], found.served[..., None])
         now = read_only(gains(self._all_pairs).now).reshape(worlds, stations, vehicles, -1, blocks)
         noise_mw = np.broadcast_to(self.band.noise_mw, self._shape)
         if self.settings.v2v_pairs:
