@@ -20,29 +20,29 @@ class Chooser(Agent):
 
     @abstractmethod
     def choose(self, seen: Any, lots: Floats) -> Ints:
-        """(D,) resources, each as k x S + s. `lots` (D, 2, L x S) are uniform draws."""
+        """(D,) resources, each as k x S + s. `lots` (D, 1 + L x S) are uniform draws, to pick and to break ties."""
 
     def act(self, step: Step, seen: Any, explore: bool) -> Command:
         view: BroadcastView = seen.view if self.sees == "oracle" else seen
         settings, world, row = view.settings, view.sensed.world, view.sensed.row
-        if not len(row):
-            return {"offset_slots": 0, "subchannel": 0, "power_dbm": settings.power_dbm}  # type: ignore[dict-item]
-        if self._layouts is not step.layout:
-            self._layouts, self._roots = step.layout, draws.layout_keys(self.seed, step.layout, draws.Stream.AGENT)
-        keys = draws.derive(self._roots[world], step.agent_id[world, row] << 32 | step.slot)
-        lots = draws.uniform(draws.derive(keys[:, None], np.arange(2 * settings.window_slots * settings.subchannels)))
-        chosen = np.zeros((3, *view.shape))
-        chosen[:2, world, row] = np.divmod(self.choose(seen, lots.reshape(len(row), 2, -1)), settings.subchannels)
-        chosen[2] = settings.power_dbm
-        return {"offset_slots": chosen[0], "subchannel": chosen[1], "power_dbm": chosen[2]}
+        command: dict[str, Any] = {"offset_slots": 0, "subchannel": 0, "power_dbm": settings.power_dbm}
+        if len(row):
+            if self._layouts is not step.layout:
+                self._layouts, self._roots = step.layout, draws.layout_keys(self.seed, step.layout, draws.Stream.AGENT)
+                self._lot_keys = draws.mix(np.arange(settings.window_slots * settings.subchannels + 1))
+            keys = self._roots[world] ^ (step.agent_id[world, row] << 32 | step.slot).view(np.uint64)
+            lots = draws.uniform(draws.derive(keys[:, None], self._lot_keys))
+            chosen = np.zeros((2, *view.shape), np.int64)
+            chosen[0][world, row], chosen[1][world, row] = np.divmod(self.choose(seen, lots), settings.subchannels)
+            command["offset_slots"], command["subchannel"] = chosen[0], chosen[1]
+        return command
 
 
 class Random(Chooser):
     """Any resource of the window, whatever was sensed."""
 
     def choose(self, seen: BroadcastView, lots: Floats) -> Ints:
-        chosen: Ints = lots[:, 0].argmin(axis=1)
-        return chosen
+        return (lots[:, 0] * (lots.shape[1] - 1)).astype(np.int64)
 
 
 class ReuseSettings(AgentSettings):
@@ -65,7 +65,7 @@ class ReuseDistance(Chooser):
         period, window, subchannels = view.settings.period_slots, view.settings.window_slots, view.band.subchannels
         ahead = (seen.reserved_slot - view.slot) % period
         held = np.where((seen.reserved_slot >= 0) & (ahead < window), ahead * subchannels + seen.subchannel, -1)
-        for world, row, own_lots in zip(view.sensed.world, view.sensed.row, lots[:, 0], strict=True):
+        for world, row, own_lots in zip(view.sensed.world, view.sensed.row, lots[:, 1:], strict=True):
             distance_m = np.hypot(*(seen.position_m[world] - seen.position_m[world, row]).T)
             holding = held[world] >= 0
             resource, distance_m = held[world, holding], distance_m[holding]

@@ -23,7 +23,7 @@ def remaining(view: BroadcastView, fewest: int) -> Bools:
     sensed, deciders = view.sensed, len(view.sensed.row)
     # A slot in which the vehicle was sending may have carried reservations for any subchannel.
     heard = ~sensed.deaf.repeat(view.band.subchannels, axis=1)
-    rsrp_mw = sensed.reserved_mw.reshape(deciders, -1) * np.float64(SUBCARRIER_HZ / view.band.subchannel_hz)
+    rsrp_mw = sensed.reserved_mw.reshape(deciders, -1) * (SUBCARRIER_HZ / view.band.subchannel_hz)
     threshold_mw = np.full((deciders, 1), 10 ** (view.settings.rsrp_threshold_dbm / 10))
     while True:  # it ends, as a vehicle is deaf in one slot of 20 at most
         left: Bools = heard & (rsrp_mw <= threshold_mw)
@@ -36,11 +36,12 @@ class Sps(Chooser):
     """Any of the fifth of all resources that, among those remaining, had the least power over the last second."""
 
     def choose(self, seen: BroadcastView, lots: Floats) -> Ints:
-        deciders, _, resources = lots.shape
+        deciders, resources = len(lots), lots.shape[1] - 1
         fifth = math.ceil(resources / 5)
         history_mw = seen.sensed.rssi_mw.reshape(deciders, -1, resources)
-        measured = (history_mw > 0).sum(axis=1)
-        mean_mw = np.where(measured, history_mw.sum(axis=1, dtype=float) / np.maximum(measured, 1), seen.band.noise_mw)
-        # Ties go by lot, or all would rank the unused resources alike. Single precision is that of the measurements.
-        ranked = np.lexsort((lots[:, 0], np.where(remaining(seen, fifth), mean_mw.astype(np.float32), np.inf)))
-        return ranked[np.arange(deciders), (lots[:, 1, 0] * fifth).astype(np.int64)]
+        measured = np.add.reduce(np.sign(history_mw), 1)
+        mean_mw = np.maximum(np.add.reduce(history_mw, 1) / np.maximum(measured, 1), seen.band.noise_mw)
+        # Ties go by lot, or all would rank the unused resources alike. The lots weigh just more than rounding does.
+        ranked = np.where(remaining(seen, fifth), mean_mw * (1 + 1e-4 * lots[:, 1:]), np.inf).argsort()
+        chosen: Ints = ranked[np.arange(deciders), (lots[:, 0] * fifth).astype(np.int64)]
+        return chosen

@@ -47,8 +47,8 @@ def test_sps_picks_among_exactly_the_standards_fifth(seed, reserved_share):
     rssi_mw = 10 ** rng.uniform(-10, -6, (50, 20, 2)) * (rng.random((50, 20, 1)) > 0.05)
     reserved_mw = 10 ** rng.uniform(-10, -5, (20, 2)) * (rng.random((20, 2)) < reserved_share)
     sensed = rssi_mw, np.arange(20) == rng.integers(20), reserved_mw
-    lots = rng.random((8, 2, 40))
-    lots[:, 1, 0] = (np.arange(8) + 0.5) / 8
+    lots = rng.random((8, 41))
+    lots[:, 0] = (np.arange(8) + 0.5) / 8
     assert set(Sps(None, None, 0).choose(view_of(*sensed, rows=range(8)), lots)) == best_fifth(*sensed)
 
 
@@ -56,7 +56,7 @@ def test_on_a_silent_channel_sps_uses_every_resource():
     rssi_mw = np.full((50, 20, 2), BAND.noise_mw, np.float32)
     rssi_mw[3:, :5] = rssi_mw[:, 5:10] = 0  # a newcomer has measured some less often, and some never
     view = view_of(rssi_mw, np.zeros(20, bool), np.zeros((20, 2)), rows=[0] * 500)
-    assert len(set(Sps(None, None, 0).choose(view, np.random.default_rng(0).random((500, 2, 40))))) == 40
+    assert len(set(Sps(None, None, 0).choose(view, np.random.default_rng(0).random((500, 41))))) == 40
 
 
 def test_reuse_distance_gives_the_farthest_holders_resources_one_to_each():
@@ -64,7 +64,7 @@ def test_reuse_distance_gives_the_farthest_holders_resources_one_to_each():
     position_m[0, 2:, 0] = 10 + 20 * np.random.default_rng(0).permutation(40)
     slot, subchannel = np.divmod([[-1, -1, *range(40)]], 2)
     oracle = BroadcastOracle(view_of(0, 0, 0, rows=[0, 1]), position_m, slot, subchannel)
-    chosen = ReuseDistance(None, ReuseSettings(), 0).choose(oracle, np.full((2, 2, 40), 0.5))
+    chosen = ReuseDistance(None, ReuseSettings(), 0).choose(oracle, np.full((2, 41), 0.5))
     assert chosen.tolist() == np.argsort(-position_m[0, 2:, 0])[:2].tolist()
 
 

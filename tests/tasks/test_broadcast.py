@@ -118,7 +118,7 @@ def test_metrics_and_rewards_equal_a_count_pair_by_pair():
 
 
 def test_a_vehicle_knows_what_it_measured_and_decoded_and_no_more():
-    env, steps = playing(1100, churn=True)
+    env, steps = playing(1100, churn=True, density_per_km=45)
     rssi, heard_at, sent_at, views = defaultdict(lambda: np.zeros(2)), defaultdict(list), defaultdict(list), []
     for scene, view, step, _ in steps:
         ids, xy = scene.node_id[0].tolist(), scene.position_m[0, :, :2]
@@ -141,7 +141,7 @@ def test_a_vehicle_knows_what_it_measured_and_decoded_and_no_more():
     last = {(n, max(t for t in sent_at[n] if t < slot)) for n, slots in choices.items() for slot in slots[1:]}
     kinds = set()
     for slot, node, own_xy, (rssi_mw, deaf, reserved_mw, released_mw, reserver) in views:
-        if slot > 1080:
+        if slot > 1080 or (slot < 400 and node % 4):  # the first, and empty, views are many
             continue
         expected = [[rssi[node, slot + k - 20 * j] for k in range(20)] for j in range(1, 51)]
         np.testing.assert_allclose(rssi_mw, expected, rtol=1e-6)
@@ -149,8 +149,9 @@ def test_a_vehicle_knows_what_it_measured_and_decoded_and_no_more():
         for k, s in np.ndindex(20, 2):
             claims = heard_at[node, then := slot + k - 20, s]
             power_mw, _, where = max([c for c in claims if (c[1], then) not in last] or [(0, 0, [np.nan] * 2)])
-            assert reserved_mw[k, s] == np.float32(power_mw)
-            assert released_mw[k, s] == np.float32(max([c[0] for c in claims if (c[1], then) in last], default=0))
+            assert reserved_mw[k, s] == pytest.approx(power_mw, rel=1e-8, abs=0)
+            power_given_up_mw = max([c[0] for c in claims if (c[1], then) in last], default=0)
+            assert released_mw[k, s] == pytest.approx(power_given_up_mw, rel=1e-8, abs=0)
             assert np.array_equal(reserver[k, s, :2], where - own_xy, equal_nan=True)
             kinds.add((power_mw > 0, np.isnan(where[0]), released_mw[k, s] > 0))
     assert kinds >= {(True, True, False), (True, False, False), (False, True, True)}
@@ -205,7 +206,7 @@ def test_an_array_action_names_a_resource_and_a_power(form):
     step, wanted, got = env.reset(), {}, {}
     for _ in range(40):
         view = env.view()
-        for row, listed in zip(view.sensed.row, view.short_list, strict=True):
+        for row, listed in zip(view.sensed.row, view.short_list(), strict=True):
             # The fourth candidate at the second power; or three quarters along, the last subchannel and 10 dB down.
             offset, subchannel, power_dbm = (*divmod(listed[3], 2), -1) if form == "discrete" else (15, 1, -5)
             wanted[row] = step.slot + offset, subchannel, pytest.approx(10 ** (power_dbm / 10))

@@ -10,12 +10,13 @@ from v2xlab.bridge.tasks.broadcast.model import MIN_POWER_DBM, BroadcastView
 CONTROLS = 3
 FIELDS = ("offset_slots", "subchannel", "power_dbm")
 _CONTROLLED_DB = 20
+_LOW = np.array([0, 0, MIN_POWER_DBM])
 
 
 def from_choices(action: Ints, view: BroadcastView) -> Choice:
     settings, sensed = view.settings, view.sensed
     candidate, step = np.divmod(action[sensed.world, sensed.row, 0], len(settings.power_steps_db))
-    offset, subchannel = np.divmod(view.short_list[np.arange(len(candidate)), candidate], settings.subchannels)
+    offset, subchannel = np.divmod(view.short_list()[np.arange(len(candidate)), candidate], settings.subchannels)
     return Choice(offset, subchannel, settings.power_dbm + np.take(settings.power_steps_db, step))
 
 
@@ -31,22 +32,23 @@ def from_command(command: Command, view: BroadcastView) -> Choice:
     settings, sensed = view.settings, view.sensed
     if command.keys() != set(FIELDS):
         raise ConfigError(f"The command has {sorted(command)}; give exactly {sorted(FIELDS)}.")
-    values = np.empty((3, len(sensed.row)))
+    values, deciding = np.empty((len(sensed.row), 3)), (sensed.world, sensed.row)
     for place, name in enumerate(FIELDS):
         try:
             given = np.asarray(command[name])
-            given = given if given.shape == view.shape else np.broadcast_to(given, view.shape)
-            values[place] = given[sensed.world, sensed.row]
+            if given.ndim:
+                given = (given if given.shape == view.shape else np.broadcast_to(given, view.shape))[deciding]
+            values[:, place] = given
         except (TypeError, ValueError) as error:
             raise ConfigError(f"The command's {name} must be numbers of shape {view.shape}: {error}") from None
-    low, high = (0, 0, MIN_POWER_DBM), (settings.window_slots - 1, settings.subchannels - 1, settings.power_dbm)
-    nearest = np.minimum(np.maximum(values.T, low), high).T
-    np.rint(whole := nearest[:2], whole)
-    if (faulty := nearest != values).any():
-        place, decider = np.argwhere(faulty)[0]
+    high = np.array([settings.window_slots - 1, settings.subchannels - 1, settings.power_dbm])
+    nearest = np.minimum(np.maximum(values, _LOW), high)
+    np.rint(whole := nearest[:, :2], whole)
+    if (faulty := nearest != values).item(first := faulty.argmax()):
+        decider, place = divmod(int(first), 3)
         raise ConfigError(
-            f"The vehicle in row {sensed.row[decider]} has {FIELDS[place]}={values[place, decider]:g}; it must be "
-            f"{'a whole number ' if place < 2 else ''}from {low[place]:g} to {high[place]:g}."
+            f"The vehicle in row {sensed.row[decider]} has {FIELDS[place]}={values[decider, place]:g}; it must be "
+            f"{'a whole number ' * (place < 2)}from {_LOW[place]:g} to {high[place]:g}."
         )
-    offset, subchannel = whole.astype(np.int64)
-    return Choice(offset, subchannel, values[2])
+    offset, subchannel = whole.astype(np.int64).T
+    return Choice(offset, subchannel, values[:, 2])

@@ -12,7 +12,7 @@ from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Bools, Floats, Ints, Kind, Scene
 from v2xlab.bridge.tasks.broadcast.model import BroadcastSettings
 
-_NEVER = -(2**40)
+_NEVER, _ONE = -(2**40), np.array(1)
 _PHASE, _COUNTER, _KEEP, LOTS = range(4)  # what a draw is for
 _LONGEST_CAM_SLOTS, _CAM_REPEATS = 1000, 3
 
@@ -64,12 +64,13 @@ class Fleet:
     told: Floats
 
     def __init__(self, settings: BroadcastSettings, seed: int, layouts: Ints) -> None:
-        self._settings, self._period, self._counters = settings, settings.period_slots, settings.counter_range
+        self._settings, self._period = settings, settings.period_slots
         self._roots = draws.layout_keys(seed, layouts, draws.Stream.TASK)[:, None]
         self.worlds, self.rows = len(layouts), 0
         self.node_id = np.empty((self.worlds, 0), np.int64)
+        self.world = self.row = np.empty(0, np.int64)  # (V,)
         self.motion = np.empty((0, 4))  # (V, 4) x, y and their rates
-        self._keys = np.empty(0, np.uint64)
+        self.keys = np.empty(0, np.uint64)
         for name, start in _STATE.items():
             setattr(self, name, np.empty((0, *np.shape(start)), np.asarray(start).dtype))
 
@@ -79,11 +80,12 @@ class Fleet:
         worlds, rows = node_id.shape
         before = grown(self.node_id.ravel(), worlds, rows, -1).reshape(worlds, rows)
         if rows != self.rows:
+            self.world, self.row = np.indices((worlds, rows)).reshape(2, -1)
             for name, start in _STATE.items():
                 setattr(self, name, grown(getattr(self, name), worlds, rows, start))
         changed = np.flatnonzero(node_id != before)
         if len(changed) or rows != self.rows:
-            self._keys = draws.derive(self._roots, node_id).ravel()
+            self.keys = draws.derive(self._roots, node_id).ravel()
             for name, start in _STATE.items():
                 getattr(self, name)[changed] = start
             arrived = changed[node_id.take(changed) >= 0]
@@ -91,14 +93,15 @@ class Fleet:
         self.node_id, self.rows = node_id, rows
         xy, speed, heading = scene.position_m.reshape(-1, 3)[:, :2], scene.speed_mps.ravel(), scene.heading_deg.ravel()
         self.motion = np.column_stack([xy, speed * np.sin(np.radians(heading)), speed * np.cos(np.radians(heading))])
+        # Drawn for all at once. A counter outlasts a mobility step, so no vehicle needs two.
+        fewest, most = self._settings.counter_range
+        lots = self.uniform(np.arange(node_id.size), scene.slot, _COUNTER)
+        self._next_counter = fewest + (lots * (most - fewest + 1)).astype(np.int64)
         self._cam_now = np.column_stack([xy, speed, heading])
         return changed, before
 
-    def keys(self, vehicles: Ints, slot: int, purpose: int) -> draws.Keys:
-        return draws.derive(self._keys[vehicles], slot << 2 | purpose)
-
     def uniform(self, vehicles: Ints, slot: int, purpose: int) -> Floats:
-        return draws.uniform(self.keys(vehicles, slot, purpose))
+        return draws.uniform(draws.derive(self.keys[vehicles], slot << 2 | purpose))
 
     def generate(self, slot: int) -> Ints:
         """Queue the packets of `slot`. Gives the vehicles among their senders that hold no resource."""
@@ -111,20 +114,19 @@ class Fleet:
     def reserve(self, vehicles: Ints, choice: Choice, slot: int) -> None:
         self.offset[vehicles], self.subchannel[vehicles] = choice.offset, choice.subchannel
         self.power_mw[vehicles], self.due[vehicles] = 10 ** (choice.power_dbm / 10), choice.offset + slot
-        self._draw_counter(vehicles, slot)
+        self._draw_counter(vehicles)
 
     def send(self, slot: int) -> Ints:
         """The vehicles that send in `slot`. Those whose `counter` is then 0 announce no reservation."""
         (senders,) = (self.due == slot).nonzero()
-        self.counter[senders] -= 1
+        self.counter[senders] -= _ONE
         self.last_sent[senders], self.told[senders] = slot, self.motion.take(senders, 0)
         if self._settings.keep_probability and len(spent := senders[self.counter[senders] == 0]):
-            self._draw_counter(spent[self.uniform(spent, slot, _KEEP) < self._settings.keep_probability], slot)
+            self._draw_counter(spent[self.uniform(spent, slot, _KEEP) < self._settings.keep_probability])
         return senders
 
-    def _draw_counter(self, vehicles: Ints, slot: int) -> None:
-        fewest, most = self._counters
-        self.counter[vehicles] = fewest + self.uniform(vehicles, slot, _COUNTER) * (most - fewest + 1)
+    def _draw_counter(self, vehicles: Ints) -> None:
+        self.counter[vehicles] = self._next_counter[vehicles]
 
     def _cam_is_due(self, vehicles: Ints, slot: int) -> Bools:
         """ETSI EN 302 637-2, 6.1.3, checked once a period."""

@@ -4,6 +4,7 @@ D counts the vehicles that must choose now, in all worlds together. A resource i
 slots: resource (k, s) is subchannel s, k slots after the one that is about to be played.
 """
 
+from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -83,8 +84,8 @@ class Sensed(NamedTuple):
     # (D, J, L, S) all the power on a resource 1 to J windows earlier; 0 if the vehicle was sending, or not yet there
     rssi_mw: Singles
     deaf: Bools  # (D, L) it was sending a period earlier, when this slot's reservations were announced
-    reserved_mw: Singles  # (D, L, S) the strongest packet whose control message reserved the resource, or 0
-    released_mw: Singles  # (D, L, S) the strongest one a period earlier that reserved nothing, or 0
+    reserved_mw: Floats  # (D, L, S) the strongest packet whose control message reserved the resource, or 0
+    released_mw: Floats  # (D, L, S) the strongest one a period earlier that reserved nothing, or 0
     # (D, L, S, 4) the reserving vehicle's x and y in m and their rates in m/s, less this one's; NaN unless the packet
     # itself was decoded, as a control message names no sender
     reserver: Floats
@@ -96,7 +97,7 @@ class BroadcastView(NamedTuple):
     slot: int
     shape: tuple[int, int]  # (W, A)
     sensed: Sensed
-    short_list: Ints  # (D, candidates) what discrete actions pick from, each as k x S + s
+    short_list: Callable[[], Ints]  # (D, candidates) what discrete actions pick from, each as k x S + s
 
 
 class BroadcastOracle(NamedTuple):

@@ -12,7 +12,7 @@ class Neighbours:
     """Tables (V, R) with each vehicle's neighbours.
 
     Attributes:
-        rows: Their rows, and then -1. A further line of -1 serves the empty index.
+        rows: Their rows, and then -1.
         bin: The bin of each one's distance; `BINS` beyond the last bin, and `BINS + 1` for none.
         near: Whether each is within `NEAR_M`.
         scored: (V,) whether the vehicle's packets count in the metrics.
@@ -21,16 +21,16 @@ class Neighbours:
     def __init__(self, scene: Scene, node_id: Ints, range_m: float) -> None:
         (worlds, rows), vehicles = node_id.shape, node_id.size
         found = scene._replace(node_id=node_id).neighbours(range_m) if vehicles else np.empty((worlds, 0, 0), np.int64)
-        self.rows = np.full((vehicles + 1, max(1, found.shape[2])), -1)
-        self.rows[:-1, : found.shape[2]] = found.reshape(vehicles, found.shape[2])
+        self.rows = found.reshape(vehicles, -1) if found.size else np.full((vehicles, 1), -1)
         self.world = np.arange(worlds).repeat(rows)
-        others, empty = self.rows[:-1] + self.world[:, None] * rows, self.rows[:-1] < 0
+        others, empty = self.rows + self.world[:, None] * rows, self.rows < 0
         x, y = (np.ascontiguousarray(scene.position_m[..., axis]).ravel() for axis in (0, 1))
         distance_m = np.square(x.take(others) - x[:, None])
         distance_m += np.square(y.take(others) - y[:, None])
         np.sqrt(distance_m, distance_m)
         self.near: Bools = (distance_m <= NEAR_M) & ~empty
         self.near_count = self.near.sum(axis=1)
+        self.near_share = 1 / np.maximum(self.near_count, 1)
         self.bin = np.minimum(distance_m * (1 / BIN_M) + 0.5, BINS).astype(np.int8)
         self.bin[distance_m > BIN_M * (BINS - 1)] = BINS
         self.bin[empty] = BINS + 1
@@ -38,9 +38,9 @@ class Neighbours:
 
     def pairs(self) -> tuple[Ints, Ints]:
         """Each pair's place in a flattened table, and a rising key that outlasts any growth in rows."""
-        places = np.flatnonzero(self.rows[:-1] >= 0)
+        places = np.flatnonzero(self.rows >= 0)
         row = np.arange(len(self.world)) - np.searchsorted(self.world, self.world)
-        first = (self.world << 44 | row << 22).repeat((self.rows[:-1] >= 0).sum(axis=1))
+        first = (self.world << 44 | row << 22).repeat((self.rows >= 0).sum(axis=1))
         return places, first | self.rows.take(places)
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Band, Floats, Ints
+from v2xlab.bridge.tasks.broadcast.fleet import LOTS
 from v2xlab.bridge.tasks.broadcast.model import NEAR_M, BroadcastSettings, BroadcastView, Sensed, Singles
 
 # Each feature with its weight in the prior. The first seven are powers, in units of 20 dB over the noise.
@@ -30,10 +31,10 @@ _POWER, _LOT = (list(FEATURES).index(name) for name in ("power", "lot"))
 _DEAF_MW = 1e-3
 
 
-def expected_mw(sensed: Sensed, settings: BroadcastSettings, band: Band) -> Singles:
+def expected_mw(sensed: Sensed, settings: BroadcastSettings, band: Band) -> Floats:
     """(D, L, S) the power to come: that of a period earlier, less a packet that gave the resource up."""
     last_mw = sensed.rssi_mw[:, settings.period_slots // settings.window_slots - 1]
-    expected: Singles = np.maximum(last_mw - sensed.released_mw, np.float32(band.noise_mw))
+    expected: Floats = np.maximum(last_mw - sensed.released_mw, band.noise_mw)
     expected[sensed.deaf] = _DEAF_MW
     return expected
 
@@ -58,9 +59,24 @@ class ShortList:
         return self._first + best
 
 
-def features(view: BroadcastView, keys: draws.Keys) -> Singles:
+class Listed:
+    """One slot's short lists, worked out only if someone asks: a scheduler does not."""
+
+    def __init__(self, short_list: ShortList, sensed: Sensed, vehicle_keys: draws.Keys, slot: int) -> None:
+        self._short_list, self._sensed, self._vehicle_keys, self._slot = short_list, sensed, vehicle_keys, slot
+        self._found: Ints | None = None
+
+    def __call__(self) -> Ints:
+        if self._found is None:
+            self.keys = draws.derive(self._vehicle_keys, self._slot << 2 | LOTS)
+            self._found = self._short_list(self._sensed, self.keys)
+            self._found.setflags(False)
+        return self._found
+
+
+def features(view: BroadcastView, listed: Listed) -> Singles:
     """(D, K, F). Choice k is candidate k // powers at the power step k % powers."""
-    settings, band, _, _, sensed, short_list = view
+    settings, band, sensed, short_list = view.settings, view.band, view.sensed, listed()
     (deciders, candidates), subchannels = short_list.shape, band.subchannels
     _, windows, window, _ = sensed.rssi_mw.shape
     own = np.arange(deciders)[:, None]
@@ -85,7 +101,7 @@ def features(view: BroadcastView, keys: draws.Keys) -> Singles:
     values[9] = (np.hypot(in_slot[..., 0], in_slot[..., 1]) <= NEAR_M).sum(axis=2)
     values[10] = (slot + 1) / 100
     values[_POWER] = 0
-    values[_LOT] = -np.log(-np.log(draws.uniform(draws.derive(keys[:, None], -1 - short_list))))
+    values[_LOT] = -np.log(-np.log(draws.uniform(draws.derive(listed.keys[:, None], -1 - short_list))))
 
     steps_db = settings.power_steps_db
     found = np.empty((deciders, candidates, len(steps_db), len(FEATURES)), np.float32)

@@ -8,13 +8,15 @@ from v2xlab.bridge.tasks.broadcast.neighbours import Neighbours
 
 
 def delivery(packets: Packets) -> Rewards:
-    settings = packets.settings
-    parts = np.empty((len(packets.row), 3))
-    parts[:, 0] = packets.delivery
-    parts[:, 1] = packets.latency_ms * (-settings.age_weight / 100)
-    parts[:, 2] = packets.harm * -settings.harm_weight
-    reward = parts.sum(axis=1)
-    return Rewards(packets.spread(reward), packets.spread(parts), np.bincount(packets.world, reward, packets.shape[0]))
+    settings, sent = packets.settings, (packets.world, packets.row)
+    reward, parts = packets.delivery, np.zeros((3, *packets.shape))
+    parts[0][sent] = reward
+    if settings.age_weight or settings.harm_weight:
+        parts[1][sent] = age = packets.latency_ms * (-settings.age_weight / 100)
+        parts[2][sent] = harm = packets.harm * -settings.harm_weight
+        reward = reward + age + harm
+    team = np.bincount(packets.world, reward, packets.shape[0]).astype(np.float64, copy=False)
+    return Rewards(packets.spread(reward), parts.transpose(1, 2, 0), team)
 
 
 def harm(senders: Ints, places: Ints, subchannel: Ints, neighbours: Neighbours, report: Report) -> Floats:
@@ -28,7 +30,7 @@ def harm(senders: Ints, places: Ints, subchannel: Ints, neighbours: Neighbours, 
     links = places[:, None] * receivers + np.arange(receivers)
     outcome, own = report.outcome.take(links), links * subchannels + subchannel[:, None]
     receiver = np.maximum(neighbours.rows[senders], 0) + (neighbours.world[senders] * (vehicles // worlds))[:, None]
-    worth = neighbours.near[senders] / np.maximum(neighbours.near_count[senders], 1)[:, None]
+    worth = neighbours.near[senders] * neighbours.near_share[senders, None]
     deafened = np.bincount(receiver.ravel(), (worth * (outcome == Outcome.HALF_DUPLEX)).ravel(), vehicles)
     drowned = (outcome == Outcome.LOST) | (outcome == Outcome.HEADER_ONLY)
     per_mw, cell = worth * drowned / report.interference_mw.take(own), receiver * subchannels + subchannel[:, None]

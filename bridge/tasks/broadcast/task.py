@@ -1,6 +1,7 @@
 """The broadcast task's rules, slot by slot."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,7 +26,7 @@ from v2xlab.bridge.contracts import (
 )
 from v2xlab.bridge.tasks.base import Effort, Task, read_only
 from v2xlab.bridge.tasks.broadcast import actions, carrier, observations, rewards
-from v2xlab.bridge.tasks.broadcast.fleet import LOTS, Choice, Fleet, grown
+from v2xlab.bridge.tasks.broadcast.fleet import Choice, Fleet, grown
 from v2xlab.bridge.tasks.broadcast.ledger import Ledger
 from v2xlab.bridge.tasks.broadcast.model import (
     EPISODE_SLOTS,
@@ -35,7 +36,6 @@ from v2xlab.bridge.tasks.broadcast.model import (
     BroadcastSettings,
     BroadcastView,
     Packets,
-    Sensed,
 )
 from v2xlab.bridge.tasks.broadcast.neighbours import Neighbours
 from v2xlab.bridge.tasks.broadcast.sensing import Senses
@@ -43,7 +43,14 @@ from v2xlab.sumo_maps import NETWORKS
 
 _OK = np.array(Outcome.OK, np.int8)
 _NONE = np.empty(0, np.int64)
+_ONE, _WHOLE = np.array(1), np.array(1.0)
 _SCHEME_THAT_FITS = -1
+
+
+@lru_cache(maxsize=256)
+def _packet_arrays(shape: tuple[int, ...], packet_bytes: int) -> tuple[Floats, Ints]:
+    """`Sent.bits` and `Sent.mcs`."""
+    return np.full(shape, 8.0 * packet_bytes), np.full(shape, _SCHEME_THAT_FITS)
 
 
 class BroadcastTask(Task):
@@ -52,6 +59,7 @@ class BroadcastTask(Task):
     Settings = BroadcastSettings
     needs = frozenset({Feature.PROMPT_REPORTS, Feature.SIDELINK})
     sensing = True
+    observed = True
     agent_name = "vehicle"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "standard": {},
@@ -84,7 +92,7 @@ class BroadcastTask(Task):
         self.reset(0, np.arange(worlds))
         nothing = self._senses.sensed(_NONE, 0)
         self._idle = self._view = BroadcastView(
-            settings, band, 0, self._shape, nothing, _NONE.reshape(0, settings.candidates)
+            settings, band, 0, self._shape, nothing, lambda: _NONE.reshape(0, settings.candidates)
         )
         self._packets = Packets(settings, self._shape, _NONE, _NONE, np.empty(0), _NONE, np.empty(0))
         self._observation_fn, self._reward_fn = self.shaping(
@@ -169,27 +177,29 @@ class BroadcastTask(Task):
         if decision:
             fleet.reserve(self._deciders, decision, self._slot)
         self._senders = senders = fleet.send(self._slot)
-        self._world, self._row = world, row = np.divmod(senders, max(1, fleet.rows))
-        place = np.arange(len(senders)) - world.searchsorted(world)
-        most = place.item(place.argmax()) + 1 if len(place) else 1
-        self._places = places = world * most + place
-        tx, vehicle = np.full((2, worlds * most), -1)
-        tx[places], vehicle[places] = row, senders
-        power_mw = np.zeros((worlds * most, self.band.subchannels))
+        self._world, self._row, places = fleet.world[senders], fleet.row[senders], np.arange(len(senders))
+        self._receivers = self._neighbours.rows.take(senders, 0)
+        if worlds == 1 and len(senders):  # nothing to pad
+            tx, rx = self._row[None], self._receivers[None]
+        else:
+            places -= self._world.searchsorted(self._world)
+            most = int(places.max(initial=0)) + 1
+            places += self._world * most
+            tx, rx = np.full((worlds, most), -1), np.full((worlds, most, self._receivers.shape[1]), -1)
+            tx.ravel()[places], rx.reshape(tx.size, -1)[places] = self._row, self._receivers
+        self._places, power_mw = places, np.zeros((tx.size, self.band.subchannels))
         power_mw[places, fleet.subchannel[senders]] = fleet.power_mw[senders]
-        tx = tx.reshape(worlds, most)
-        rx = self._neighbours.rows.take(vehicle.reshape(worlds, most), 0)
-        bits = (tx >= 0) * (8.0 * self.settings.packet_bytes)
-        return Sent(tx, bits, power_mw.reshape(worlds, most, -1), rx, np.full(tx.shape, _SCHEME_THAT_FITS))
+        bits, mcs = _packet_arrays(tx.shape, self.settings.packet_bytes)
+        return Sent(tx, bits, power_mw.reshape(*tx.shape, -1), rx, mcs)
 
     def receive(self, sent: Sent, report: Report) -> None:
         fleet, neighbours, senders, places = self._fleet, self._neighbours, self._senders, self._places
-        self._senses.record(senders, places, sent, report)
-        delivered = report.outcome.reshape(sent.tx.size, -1).take(places, 0) == _OK
-        latency_ms = fleet.offset[senders] + 1
+        outcome = report.outcome.reshape(sent.tx.size, -1).take(places, 0)
+        self._senses.record(senders, places, self._receivers, outcome, report)
+        delivered, latency_ms = outcome == _OK, fleet.offset[senders] + _ONE
         self._ledger.log(self._slot, senders, latency_ms, delivered)
-        missed = np.add.reduce(neighbours.near.take(senders, 0) > delivered, 1)
-        delivery = 1 - missed / np.maximum(neighbours.near_count[senders], 1)
+        missed = np.add.reduce(neighbours.near.take(senders, 0) > delivered, 1, np.float64)
+        delivery = _WHOLE - missed * neighbours.near_share[senders]
         if self._with_harm and len(senders):
             harm = rewards.harm(senders, places, fleet.subchannel[senders], neighbours, report)
         else:
@@ -204,12 +214,14 @@ class BroadcastTask(Task):
         if self._generated != slot:  # an episode's last slot is also the next one's first
             self._generated, self._deciders = slot, self._fleet.generate(slot)
         if len(deciders := self._deciders):
-            sensed, self._keys = self._senses.sensed(deciders, slot), self._fleet.keys(deciders, slot, LOTS)
-            short_list = self._short_list(sensed, self._keys)
+            sensed = self._senses.sensed(deciders, slot)
+            for array in sensed:
+                array.setflags(False)  # an edit would change what the action means
+            self._listed = short_list = observations.Listed(self._short_list, sensed, self._fleet.keys[deciders], slot)
             self._view = BroadcastView(self.settings, self.band, slot, self._shape, sensed, short_list)
             acting = np.zeros(self._shape, bool)
             acting.put(deciders, True)
-            obs = self._observation_fn(self._view)
+            obs = self._observation_fn(self._view) if self.observed else self._no_obs
         else:
             self._view, obs = self._idle, self._no_obs
         agent_id, terminated = self._leaving or (self._fleet.node_id, self._nobody)
@@ -221,7 +233,7 @@ class BroadcastTask(Task):
 
     def _features(self, view: BroadcastView) -> Any:
         obs = observations.blank(self._no_obs.shape)
-        obs[view.sensed.world, view.sensed.row, 0] = observations.features(view, self._keys)
+        obs[view.sensed.world, view.sensed.row, 0] = observations.features(view, self._listed)
         return obs
 
     def metrics(self) -> dict[str, Floats]:
@@ -240,9 +252,8 @@ class BroadcastTask(Task):
         return lost
 
     def view(self) -> BroadcastView:
-        if (view := self._view) is self._idle:
-            return BroadcastView(view.settings, view.band, self._slot, *view[3:])
-        return view._replace(sensed=Sensed(*map(read_only, view.sensed)), short_list=read_only(view.short_list))
+        view = self._view
+        return BroadcastView(view.settings, view.band, self._slot, *view[3:]) if view is self._idle else view
 
     def oracle(self, gains: GainsOf) -> BroadcastOracle:
         fleet, shape = self._fleet, self._shape
