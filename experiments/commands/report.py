@@ -9,7 +9,7 @@ from v2xlab.bridge.names import unknown
 from v2xlab.experiments import files, terminal
 from v2xlab.experiments.merging import merged, same_study
 from v2xlab.experiments.report.tables import Table, against, tables
-from v2xlab.experiments.results import CURVES, INDEX, LAYOUTS, RESULTS, Index, Results, value_text
+from v2xlab.experiments.results import CURVES, INDEX, LAYOUTS, PROFILES, RESULTS, Index, Results, value_text
 from v2xlab.experiments.runs import snapshot
 from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.sweeps.definition import PUBLISHED
@@ -78,7 +78,11 @@ def finish(
 
 def check_replaceable(out: Path, replaceable: Callable[[Index], bool]) -> None:
     """Refuse a folder in which writing results would overwrite a run's, or files that are not ours."""
-    taken = [name for name in (RESULTS, CURVES, LAYOUTS, "report.html", "figures", "tables") if (out / name).exists()]
+    taken = [
+        name
+        for name in (RESULTS, CURVES, LAYOUTS, PROFILES, "report.html", "figures", "tables")
+        if (out / name).exists()
+    ]
     if (out / INDEX).exists() and not RunFolder(out).exists() and replaceable(files.read_record(out / INDEX, Index)):
         return
     if taken or (out / INDEX).exists() or RunFolder(out).exists():
