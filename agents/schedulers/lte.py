@@ -1,0 +1,26 @@
+"""ns-3's own MAC schedulers, as baselines on the radio `ns3-lte`."""
+
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+from v2xlab.agents.base import Agent
+from v2xlab.bridge.contracts import Ints, Step
+
+
+class _InStack(Agent):
+    """The scheduler in the stack decides. Of these actions the radio takes only the power of a block in use."""
+
+    def act(self, step: Step, seen: object, explore: bool) -> Ints:
+        return step.mask.shape[-1] - 1 - step.mask[..., ::-1].argmax(axis=-1)
+
+
+class ProportionalFair(_InStack):
+    """ns-3's PfFfMacScheduler; needs the radio ns3-lte."""
+
+    imposes: ClassVar[Mapping[str, Any]] = {"channel.lte_scheduler": "proportional-fair"}
+
+
+class RoundRobin(_InStack):
+    """ns-3's RrFfMacScheduler; needs the radio ns3-lte."""
+
+    imposes: ClassVar[Mapping[str, Any]] = {"channel.lte_scheduler": "round-robin"}
