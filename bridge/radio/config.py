@@ -30,6 +30,7 @@ class ChannelConfig(Settings):
     v2i_shadowing_db: float = Field(8.0, ge=0, le=20, description="Standard deviation to and from a station.")
     v2v_decorrelation_m: float = Field(10.0, ge=0.1, description="Summed travel over which correlation falls to 1/e.")
     v2i_decorrelation_m: float = Field(50.0, ge=0.1, description="The same, to and from a station.")
+    quick_shadowing: bool = Field(False, description="Between vehicles, shadowing on a grid, which is faster.")
     site_correlation: float = Field(0.0, ge=0, le=1, description="Of one vehicle's shadowing to different stations.")
     blockage_m: float = Field(50.0, ge=0.1, description="Summed travel for which TR 37.885's blocking vehicle stays.")
     range_m: float = Field(0.0, ge=0, le=1e6, description="Nothing arrives from farther away; 0 for no limit.")
@@ -108,6 +109,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "3gpp": {
         "v2v_loss": "tr37885",
         "carrier_ghz": 5.9,
+        "quick_shadowing": True,
         "fading_model": "jakes",
         "link": "blocks",
         "half_duplex": True,

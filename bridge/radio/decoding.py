@@ -1,5 +1,7 @@
 """From what arrives to what is delivered, under each link model. docs/delivery.md gives the rules."""
 
+import math
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -13,91 +15,96 @@ from v2xlab.bridge.radio.config import ChannelConfig
 
 CONTROL_BLOCKS = 2  # the resource blocks of a packet's control message
 FADING_MARGIN = np.log(10)  # Rayleigh fading lifts a power above this times its mean in one slot of ten
+_LEAST = 1e-300
 
 
 class Arrivals(NamedTuple):
-    """One slot at the receivers. Powers are (W, T, R, S), and the rest (W, T, R)."""
+    """One slot at the receivers, on the subchannels of each row alone.
 
+    Powers are (K, W, T, R): a row's subchannels come first, in rising order, and others fill up to the widest row's K.
+    """
+
+    used: Bools  # (K, W, T, 1) which are the row's
     signal_mw: Floats
     interference_mw: Floats  # with the noise
-    sinr: Floats
     others_mw: Floats | None  # the other rows' mean power, where the sender chooses a scheme by it
-    link: Bools  # the row sends, and the receiver is another node
-    deaf: Bools | None  # the receiver sends too, under half duplex
-    keys: draws.Keys | None  # of the block errors
+    link: Bools  # (W, T, R) the row sends, and the receiver is another node
+    deaf: Bools | None  # (W, T, R) the receiver sends too, under half duplex
+    keys: draws.Keys | None  # (W, T, R) of the block errors
 
 
-def total(values: NDArray[np.generic]) -> Floats:
-    """The sum over the last axis, several times faster than `sum` when that is short."""
-    sums: Floats = np.einsum("...s->...", values)
-    return sums
+def _total(values: Floats) -> Floats:
+    """Over the first axis, in order. numpy's own sum has an order that depends on the batch."""
+    return reduce(np.add, values)
 
 
 def decode(channel: ChannelConfig, sent: Sent, arrivals: Arrivals) -> tuple[Floats, NDArray[np.int8]]:
     """The `bits` and the `outcome` of a report."""
-    offered, signal_mw = sent.bits[..., None], total(arrivals.signal_mw)
-    model = {"shannon": _shannon, "blocks": _blocks, "r1-160284": _table}[channel.link]
-    room, control = model(channel, sent, arrivals)
-    weak = signal_mw < channel.sensitivity_mw
-    heard = (signal_mw > 0) & ~weak & (offered > 0)
-    bits = np.where(heard, np.minimum(room, offered), 0.0)
+    signal_mw = _total(arrivals.signal_mw)
+    offered = sent.bits.repeat(signal_mw.shape[2]).reshape(signal_mw.shape)
+    room, control = _MODELS[channel.link](channel, sent, offered, arrivals)
+    heard = (signal_mw >= (channel.sensitivity_mw or _LEAST)) & (offered >= _LEAST)
     whole = heard & (room >= offered)
     outcome = whole.astype(np.int8)
-    if control is not None:
-        bits[~whole] = 0
-        outcome[heard & control & ~whole] = Outcome.HEADER_ONLY
-    outcome[arrivals.link & weak] = Outcome.TOO_WEAK
+    if control is None:
+        bits = np.where(heard, np.minimum(room, offered), 0.0)
+    else:
+        bits = np.where(whole, offered, 0.0)
+        outcome[heard & control & ~whole] = Outcome.HEADER_ONLY.value
+    if channel.sensitivity_mw:
+        outcome[arrivals.link & (signal_mw < channel.sensitivity_mw)] = Outcome.TOO_WEAK.value
     if arrivals.deaf is not None:
-        outcome[arrivals.link & arrivals.deaf] = Outcome.HALF_DUPLEX
+        outcome[arrivals.link & arrivals.deaf] = Outcome.HALF_DUPLEX.value
     return bits, outcome
 
 
 # Each model returns the bits that would get through and, for packets, whether the control message does.
 
 
-def _shannon(channel: ChannelConfig, sent: Sent, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
+def _shannon(channel: ChannelConfig, sent: Sent, offered: Floats, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
     def capacity(sinr: Floats) -> Floats:
-        return total(np.log1p(sinr)) * (channel.subchannel_hz * SLOT_S / np.log(2))
+        return _total(np.log1p(sinr)) * (channel.subchannel_hz * SLOT_S / math.log(2))
 
-    if sent.mcs is None:
-        return capacity(arrivals.sinr), None
-    return capacity(arrivals.sinr), capacity(arrivals.sinr * 10 ** (channel.control_gain_db / 10)) >= sent.bits[
-        ..., None
-    ]
+    sinr = arrivals.signal_mw / arrivals.interference_mw
+    return capacity(sinr), None if sent.mcs is None else capacity(
+        sinr * 10 ** (channel.control_gain_db / 10)
+    ) >= offered
 
 
-def _table(channel: ChannelConfig, sent: Sent, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
+def _table(channel: ChannelConfig, sent: Sent, offered: Floats, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
     assert arrivals.keys is not None
-    interference_mw = total(arrivals.interference_mw * (sent.power_mw > 0)[:, :, None])
-    sinr_db = 10 * np.log10(np.maximum(total(arrivals.signal_mw) / np.maximum(interference_mw, 1e-300), 1e-30))
+    interference_mw = np.maximum(_total(arrivals.interference_mw * arrivals.used), _LEAST)
+    sinr_db = 10 * np.log10(np.maximum(_total(arrivals.signal_mw) / interference_mw, 1e-30))
     chance, size = draws.uniform(arrivals.keys), channel.resource_blocks
     control = chance >= r1_160284.error_rate(sinr_db + channel.control_gain_db, size)
     return np.where(control & (chance >= r1_160284.error_rate(sinr_db, size)), np.inf, 0.0), control
 
 
-def _blocks(channel: ChannelConfig, sent: Sent, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
+def _blocks(channel: ChannelConfig, sent: Sent, offered: Floats, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
     assert arrivals.keys is not None
-    table, used = blocks.load(), sent.power_mw > 0
-    count = used.sum(axis=2)
+    table, count = blocks.load(), arrivals.used.sum(axis=0)
     size = np.maximum(count * channel.resource_blocks - (0 if sent.mcs is None else CONTROL_BLOCKS), 0)
-    weight = np.broadcast_to((used / np.maximum(count, 1)[..., None])[:, :, None], arrivals.sinr.shape).copy()
-    mcs = table.smallest(size, sent.bits)
+    weight = arrivals.used / np.maximum(count, 1)
+    mcs = table.smallest(size, sent.bits[..., None])
     if sent.mcs is None:
         assert arrivals.others_mw is not None
-        margin = FADING_MARGIN if channel.fading else 1.0
-        expected = arrivals.signal_mw / (channel.noise_mw + margin * arrivals.others_mw)
-        unreached = total(arrivals.signal_mw) == 0
-        by_receiver = [total(table.information(expected, modulation) * weight) + unreached for modulation in range(3)]
-        mcs = table.fastest(np.stack([each.min(axis=2, initial=1) for each in by_receiver], axis=2), size, mcs)
+        expected = arrivals.signal_mw / (
+            channel.noise_mw + (FADING_MARGIN if channel.fading else 1) * arrivals.others_mw
+        )
+        information = np.array([_total(table.information(expected, modulation) * weight) for modulation in range(3)])
+        information += _total(arrivals.signal_mw) == 0  # so that a receiver out of reach is never the worst
+        worst = reduce(np.minimum, np.moveaxis(information, 3, 0), np.ones(information.shape[:3]))
+        mcs = table.fastest(np.moveaxis(worst, 0, 2)[:, :, None], size, mcs)
     elif (highest := sent.mcs.max(initial=0)) >= blocks.SCHEMES:
         raise ConfigError(f"Sent.mcs holds {highest}; give a scheme from 0 to 28, or -1 for the lowest that fits.")
     else:
-        mcs = np.where(sent.mcs < 0, mcs, sent.mcs)
-    normal = draws.normal(arrivals.keys)
-    information = total(table.information(arrivals.sinr, table.modulation[mcs][..., None, None]) * weight)
-    decoded = table.decoded(information, size[..., None], mcs[..., None], normal)
+        mcs = np.where(sent.mcs[..., None] < 0, mcs, sent.mcs[..., None])
+    sinr, normal = arrivals.signal_mw / arrivals.interference_mw, draws.normal(arrivals.keys)
+    decoded = table.decoded(_total(table.information(sinr, table.modulation[mcs]) * weight), size, mcs, normal)
     if sent.mcs is None:
-        return table.bits[size, mcs][..., None] * decoded, None
-    first = np.take_along_axis(arrivals.sinr, used.argmax(axis=2)[..., None, None], 3)[..., 0]
-    control = table.decoded(table.information(first, 0), CONTROL_BLOCKS, 0, normal)
-    return table.bits[size, mcs][..., None] * (decoded & control), control
+        return table.bits[size, mcs] * decoded, None
+    control = table.decoded(table.information(sinr[0], 0), CONTROL_BLOCKS, 0, normal)
+    return table.bits[size, mcs] * (decoded & control), control
+
+
+_MODELS = {"shannon": _shannon, "blocks": _blocks, "r1-160284": _table}

@@ -28,12 +28,13 @@ class NumpyRadio(Radio):
 
     def reset(self, seed: int, layouts: Ints) -> None:
         self._medium.reset(seed, layouts)
-        self._slot, self._world = 0, np.arange(len(layouts))[:, None]
-        self._error_roots = draws.layout_keys(seed, layouts, draws.Stream.ERRORS)[:, None]
+        self._slot = 0
+        self._error_roots = draws.layout_keys(seed, layouts, draws.Stream.ERRORS)[:, None, None]
 
     def place(self, scene: Scene) -> None:
         self._medium.place(scene)
-        self._ids = np.append(scene.node_id, np.full((len(scene.node_id), 1), -1), axis=1)  # last for the row -1
+        self._ids = np.hstack([np.full((len(scene.node_id), 1), -1), scene.node_id])  # first for the row -1
+        self._row_zero = np.arange(1, self._ids.size + 1, self._ids.shape[1])[:, None]
         self._asked: dict[bytes, Links] = {}
 
     def gains(self, pairs: Ints) -> Gains:
@@ -63,7 +64,7 @@ class NumpyRadio(Radio):
             outcome = (bits >= np.maximum(offered, _LEAST_BITS)).view(np.int8)
         else:
             arrivals = self._arrivals(sent, radiated_mw, signal_mw, interference_mw, sensed_mw)
-            (bits, outcome), sinr = decode(self._channel, sent, arrivals), arrivals.sinr
+            (bits, outcome), sinr = decode(self._channel, sent, arrivals), signal_mw / interference_mw
         self._slot += 1
         return Report(self._slot - 1, bits, outcome, signal_mw, interference_mw, sinr, sensed_mw)
 
@@ -71,26 +72,29 @@ class NumpyRadio(Radio):
         self, sent: Sent, radiated_mw: Floats, signal_mw: Floats, interference_mw: Floats, sensed_mw: Floats | None
     ) -> Arrivals:
         """Takes out of the last three what a receiver cannot use: a row's own leakage, and all while it sends."""
-        channel, world, used = self._channel, self._world, sent.power_mw > 0
-        tx_id, rx_id = self._ids[world, sent.tx], self._ids[world[..., None], sent.rx]
-        sends = used.any(axis=2) & (tx_id >= 0)
-        link = sends[..., None] & (rx_id >= 0) & (rx_id != tx_id[..., None])
+        channel, used = self._channel, sent.power_mw > 0
+        tx, rx = sent.tx + self._row_zero, sent.rx + self._row_zero[..., None]
+        tx_id, rx_id, count = self._ids.take(tx)[..., None], self._ids.take(rx), used.sum(axis=2)
+        sends = (count > 0) & (tx_id[..., 0] >= 0)
+        link = sends[..., None] & (rx_id >= 0) & (rx_id != tx_id)
         others_mw = deaf = keys = None
         if self._emission is not None:
             signal_mw *= used[:, :, None]
         if channel.half_duplex:
-            sending = np.zeros(self._ids.shape, bool)
-            sending[world, np.where(sends, sent.tx, -1)] = True
-            sending[:, -1] = False
-            if (deaf := sending[world[..., None], sent.rx]).any():
-                signal_mw[deaf], interference_mw[deaf] = 0, self._noise_mw
+            senders, sending = tx[sends], np.zeros(self._ids.size, bool)
+            sending[senders] = True
+            at = np.nonzero(deaf := sending.take(rx))
+            signal_mw[at], interference_mw[at] = 0, self._noise_mw
             if sensed_mw is not None:
-                sensed_mw[np.nonzero(sending[:, :-1])] = self._noise_mw
+                sensed_mw[np.divmod(senders - 1, self._ids.shape[1])] = self._noise_mw
+        ranks = np.arange(count.max(initial=1))[:, None, None, None]
+        subchannel = (~used).argsort(axis=2, kind="stable")[..., : len(ranks), None].transpose(2, 0, 1, 3)
+        cells = np.arange(0, signal_mw.size, used.shape[2]).reshape(rx.shape) + subchannel
         if channel.link == "blocks" and sent.mcs is None:
-            own_mw, others_mw, _ = self._medium.superpose(None, sent.tx, radiated_mw, sent.rx)
-            others_mw -= own_mw
+            own_mw, all_mw, _ = self._medium.superpose(None, sent.tx, radiated_mw, sent.rx)
+            others_mw = (all_mw - own_mw).take(cells)
         if channel.link != "shannon":
             # A node's rows on different subchannels have errors of their own.
-            row_keys = draws.derive(self._error_roots, self._slot << 16 | used.argmax(axis=2))
-            keys = draws.derive(row_keys[..., None], tx_id[..., None] << 32 | rx_id)
-        return Arrivals(signal_mw, interference_mw, signal_mw / interference_mw, others_mw, link, deaf, keys)
+            keys = draws.derive(draws.derive(self._error_roots, self._slot << 16 | subchannel[0]), tx_id << 32 | rx_id)
+        powers = signal_mw.take(cells), interference_mw.take(cells), others_mw
+        return Arrivals(ranks < count[..., None], *powers, link, deaf, keys)

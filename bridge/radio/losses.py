@@ -7,7 +7,7 @@ from v2xlab.bridge.contracts import Bools, Floats, Ints, Kind, Scene
 from v2xlab.bridge.radio import sight, tr37885
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.path_loss import SAME_STREET_M, v2i_loss_db, v2v_loss_db
-from v2xlab.bridge.radio.shadowing import unit_shadowing
+from v2xlab.bridge.radio.shadowing import quick_shadowing, unit_shadowing
 
 PIECE = 1_600  # pairs at a time, so that the shadowing's temporaries stay in the processor's cache
 
@@ -49,8 +49,8 @@ class Losses:
         if sight.from_map(scene):
             hidden[~self._v2i] = hidden_of(self._ends[:, ~self._v2i])
         loss_db, position_m = np.empty(len(hidden)), scene.position_m.reshape(-1, 3)
-        for start in range(0, len(hidden), PIECE):
-            piece = slice(start, start + PIECE)
+        for start in range(0, len(hidden), size := PIECE * (3 if self._channel.quick_shadowing else 1)):
+            piece = slice(start, start + size)
             loss_db[piece] = self._piece_db(scene, piece, position_m.take(self._ends[:, piece], 0), hidden[piece])
         return loss_db
 
@@ -72,12 +72,19 @@ class Losses:
         else:
             heading_deg = scene.heading_deg.take(ends) if sight.from_map(scene) else None
             loss_db = v2v_loss_db(dx_m, dy_m, hidden, heading_deg, channel.carrier_ghz, channel.v2v_loss)
-        loss_db[v2i] = v2i_loss_db(np.sqrt(np.square(offset_m[v2i]).sum(axis=1)))
+        if v2i.any():
+            loss_db[v2i] = v2i_loss_db(np.sqrt(np.square(offset_m[v2i]).sum(axis=1)))
         return loss_db + deviation_db * self._shadowing(scene, piece, travel_m) if deviation_db.any() else loss_db
 
     def _shadowing(self, scene: Scene, piece: slice, travel_m: Floats) -> Floats:
         """N(0, 1) for each pair."""
-        unit = unit_shadowing(self._pair_keys[piece], travel_m / self._decorrelation_m[piece])
+        keys, travel = self._pair_keys[piece], travel_m / self._decorrelation_m[piece]
+        if not self._channel.quick_shadowing or (v2i := self._v2i[piece]).all():
+            unit = unit_shadowing(keys, travel)
+        else:
+            unit = quick_shadowing(keys, travel)
+            if v2i.any():
+                unit[v2i] = unit_shadowing(keys[v2i], travel[v2i])
         if share := self._channel.site_correlation:
             at = np.flatnonzero(self._shares[piece])
             keys, first, back = np.unique(self._vehicle_keys[piece][at], return_index=True, return_inverse=True)

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import numpy as np
 
 from v2xlab.bridge.contracts import Scene, Terrain
-from v2xlab.bridge.radio import r1_160284
+from v2xlab.bridge.radio import r1_160284, shadowing
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.transport.layout import Arrays
 
@@ -23,6 +23,8 @@ def settings(channel: ChannelConfig, subchannels: int, sensing: bool) -> Arrays:
     values |= {"subchannels": int(subchannels), "sensing": bool(sensing)}
     rates = r1_160284.RATES[channel.resource_blocks] if channel.link == "r1-160284" else np.zeros(0)
     values |= {"table_sinr_db": r1_160284.SINR_DB[: len(rates)], "table_rates": [*rates, r1_160284.BEYOND]}
+    if channel.quick_shadowing:
+        values["shadowing_weights"], values["normal_quantiles"] = shadowing.quick_tables()
     return {name: np.array(value) for name, value in values.items()}
 
 

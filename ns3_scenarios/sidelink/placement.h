@@ -3,8 +3,6 @@
 
 #include <ns3/constant-position-mobility-model.h>
 
-#include <unordered_map>
-
 #include "draws.h"
 #include "v2xlab/message.h"
 
@@ -32,14 +30,17 @@ class Surroundings {
   public:
     static constexpr double kSameStreetM = 7;
 
-    void BeginScene(std::int64_t slot, bool highway, Sight sight) {
+    void BeginScene(std::int64_t slot, std::size_t rows, bool highway, Sight sight) {
         m_slot = slot;
         m_highway = highway;
         m_sight = sight;
-        m_hidden.clear();
+        m_answers.assign(FromMap() ? rows : 0, {});
     }
 
-    void Learn(std::size_t row, std::size_t other, bool hidden) { m_hidden[Code(row, other)] = hidden; }
+    void Learn(std::size_t row, std::size_t other, bool hidden) {
+        std::vector<std::uint32_t>& answers = m_answers.at(row);
+        answers.insert(std::ranges::lower_bound(answers, other << 1), other << 1 | hidden);
+    }
 
     // Whether a building stands between two vehicles.
     bool Hidden(const Placement& a, const Placement& b) const {
@@ -47,12 +48,14 @@ class Surroundings {
             return m_sight == Sight::kAxes &&
                    std::min(std::abs(a.atM.x - b.atM.x), std::abs(a.atM.y - b.atM.y)) >= kSameStreetM;
         }
-        const auto found = m_hidden.find(Code(a.row, b.row));
-        if (found == m_hidden.end()) {
-            throw ProtocolError("the line of sight between the rows " + std::to_string(a.row) + " and " +
-                                std::to_string(b.row) + " was not sent");
+        for (const auto& [row, other] : {std::pair{a.row, b.row}, std::pair{b.row, a.row}}) {
+            const auto found = std::ranges::lower_bound(m_answers[row], other << 1);
+            if (found != m_answers[row].end() && *found >> 1 == other) {
+                return *found & 1;
+            }
         }
-        return found->second;
+        throw ProtocolError("the line of sight between the rows " + std::to_string(a.row) + " and " +
+                            std::to_string(b.row) + " was not sent");
     }
 
     // The same in both directions.
@@ -69,14 +72,11 @@ class Surroundings {
     draws::Key errorKey = 0;
 
   private:
-    static std::uint64_t Code(std::uint64_t row, std::uint64_t other) {
-        return std::min(row, other) << 32 | std::max(row, other);
-    }
-
     std::int64_t m_slot = 0;
     bool m_highway = false;
     Sight m_sight = Sight::kAxes;
-    std::unordered_map<std::uint64_t, bool> m_hidden;
+    // Each pair is with one of its rows, in rising order: twice the other row, plus 1 if it is hidden.
+    std::vector<std::vector<std::uint32_t>> m_answers;
 };
 
 }  // namespace v2xlab

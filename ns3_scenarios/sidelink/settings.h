@@ -55,6 +55,12 @@ struct Settings {
         const auto rates = message.Array<const double>("table_rates", {sinrDb.size() + 1});
         tableSinrDb.assign(sinrDb.begin(), sinrDb.end());
         tableRates.assign(rates.begin(), rates.end());
+        if (message.Flag("quick_shadowing")) {
+            const auto weights = message.Array<const double>("shadowing_weights", {8, 64});
+            const auto quantiles = message.Array<const double>("normal_quantiles", {4096});
+            shadowingWeights.assign(weights.begin(), weights.end());
+            normalQuantiles.assign(quantiles.begin(), quantiles.end());
+        }
         if (subchannels < 1 || subchannels > kMaxSubchannels) {
             throw ProtocolError("subchannels must be from 1 to " + std::to_string(kMaxSubchannels));
         }
@@ -97,6 +103,8 @@ struct Settings {
     double siteCorrelation;
     double blockageM;
     double rangeM;
+    std::vector<double> shadowingWeights;  // both empty without quick shadowing
+    std::vector<double> normalQuantiles;
     std::vector<double> tableSinrDb;
     std::vector<double> tableRates;  // the block error rate at each of those, and last that above them all
 };

@@ -31,13 +31,29 @@ class KeyedShadowing final : public ns3::PropagationLossModel {
         if (!v2i && m_settings.v2vLoss == V2vLoss::kTr37885 && m_surroundings.Hidden(from, to)) {
             sigmaDb *= 4.0 / 3;
         }
-        double unit = Unit(m_surroundings.PairKey(from, to), (from.odometerM + to.odometerM) / decorrelationM);
+        const draws::Key pair = m_surroundings.PairKey(from, to);
+        const double travel = (from.odometerM + to.odometerM) / decorrelationM;
+        double unit = v2i || m_settings.normalQuantiles.empty() ? Unit(pair, travel) : QuickUnit(pair, travel);
         if (const double share = m_settings.siteCorrelation; share > 0 && from.station != to.station) {
             const Placement& vehicle = from.station ? to : from;
             const double common = Unit(m_surroundings.PairKey(vehicle, vehicle), vehicle.odometerM / decorrelationM);
             unit = std::sqrt(1 - share) * unit + std::sqrt(share) * common;
         }
         return txDbm - sigmaDb * unit;
+    }
+
+    // Two knots and six halvings, at the nearest eighth below `travel`.
+    double QuickUnit(draws::Key pair, double travel) const {
+        const std::int64_t step = std::llrint(std::floor(travel * 8));
+        const auto term = [&](int draw, std::int64_t index) {
+            return m_settings.normalQuantiles[draws::Derive(pair, index) >> 52] *
+                   m_settings.shadowingWeights[64 * draw + (step & 63)];
+        };
+        double value = term(0, step >> 6 << 4) + term(1, (step >> 6 << 4) + 16);
+        for (int level = 0; level < 6; ++level) {
+            value += term(level + 2, step >> (6 - level) << 4 | (level + 1));
+        }
+        return value;
     }
 
     static double Unit(draws::Key pair, double travel) {

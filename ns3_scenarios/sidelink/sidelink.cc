@@ -132,7 +132,7 @@ class Sidelink {
             }
         }
         for (std::size_t world = 0; world < m_worldCount; ++world) {
-            m_worlds[world].surroundings.BeginScene(slot, request.Flag("highway"), sight);
+            m_worlds[world].surroundings.BeginScene(slot, nodes, request.Flag("highway"), sight);
             m_worlds[world].Place({Part(ids, world), Part(kinds, world), Part(positionsM, world),
                                    Part(odometersM, world), Part(speedsMps, world), Part(headingsDeg, world)});
         }

@@ -25,6 +25,7 @@ CHANGES = {
     "fading": False,
     "fading_hold_slots": 7,
     "report_delay_slots": 2,
+    "quick_shadowing": True,
     "site_correlation": 0.5,
     "blockage_m": 3.0,
     "range_m": 300.0,
