@@ -15,7 +15,6 @@ from v2xlab.bridge.render.view import View
 _LANE_M = 4.0
 _CAR = np.array([-0.5 - 0.5j, 0.25 - 0.5j, 0.5 - 0.2j, 0.5 + 0.2j, 0.25 + 0.5j, -0.5 + 0.5j])  # pointing right
 _MAST = np.array([(0, -8), (7, 5), (-7, 5)])
-_ALONG = np.linspace(0, 1, 24)
 _GAP_LABEL_PX = 22
 
 
@@ -48,7 +47,10 @@ class Street:
         return (points_m - self._centre_m) * self._scale * (1, -1) + np.divide(self._size, 2)
 
     def _seen(self, points: Floats) -> Bools:
-        return ((points > -10) & (points < np.add(self._size, 10))).all(axis=1)
+        return np.logical_and.reduce((points > -10) & (points < np.add(self._size, 10)), axis=1)
+
+    def _inside(self, point: complex) -> bool:
+        return 0 <= point.real <= self._size[0] and 0 <= point.imag <= self._size[1]
 
     def _aim(self, scene: Scene) -> None:
         """Point the view, and draw all that stands still."""
@@ -60,11 +62,11 @@ class Street:
             np.flatnonzero(((low < self._centre_m + reach_m) & (high > self._centre_m - reach_m)).all(axis=1))
             for low, high in self._bounds_m
         )
-        for index in buildings:
+        for index in buildings.tolist():
             pen.shape(self._pixels(self._terrain.buildings[index]), COLOURS["building"])
         lane_px = _LANE_M * self._scale[1]
         lane_px = lane_px - 1 if lane_px > 10 else max(2.5, lane_px + 0.5)  # wide lanes show a seam
-        for index in roads:
+        for index in roads.tolist():
             pen.line(self._pixels(self._terrain.roads[index]), COLOURS["road"], lane_px)
         if self._view.platoon >= 0:
             # Posts every 10 m, or nothing would show that a followed platoon moves.
@@ -90,7 +92,7 @@ class Street:
             ends = [(where[node], miss) for node, miss in zip(receivers, missed, strict=True) if node in where]
             subchannels, fan = np.flatnonzero(uses).tolist(), len(ends) > FEW
             for end, miss in ends:
-                if fan and not 0 <= end.real <= self._size[0]:
+                if not self._inside(end) and (fan or not self._inside(start)):
                     continue
                 for subchannel in () if fan and miss else subchannels[: 1 if fan else FEW]:
                     arc, colour = self._arc(start, end, 0 if fan else subchannel / len(colours)), colours[subchannel]
@@ -100,8 +102,9 @@ class Street:
                     crosses.append((end, 2.5))
                 elif miss:
                     crosses.append((complex(*arc[len(arc) // 2]), 4.0))
-            pen.dot(start.real, start.imag, 8, colours[subchannels[0]])
-            pen.dot(start.real, start.imag, 6, tint(colours[subchannels[0]], 0.3))
+            ring_px = max(7.5, 2.3 * self._scale[0])
+            pen.dot(start.real, start.imag, ring_px + 1.5, colours[subchannels[0]])
+            pen.dot(start.real, start.imag, ring_px - 0.5, tint(colours[subchannels[0]], 0.3))
         return crosses
 
     def _arc(self, start: complex, end: complex, level: float) -> Floats:
@@ -111,11 +114,12 @@ class Street:
         bend = chord * rise * (-1j if chord.real >= 0 else 1j)
         if (start + chord / 2 + bend).imag < 0:  # it would leave the picture
             bend = -bend
-        points = start + chord * _ALONG + 4 * bend * _ALONG * (1 - _ALONG)
+        along = np.linspace(0, 1, 2 * min(200, 5 + int(abs(chord) / 14)))  # in pairs, which make the dashes
+        points = start + chord * along + 4 * bend * along * (1 - along)
         return points.view(np.float64).reshape(-1, 2)
 
     def _nodes(self, pen: Pen, scene: Scene, rows: list[int], at: Floats) -> None:
-        length = max(8.0, 4.5 * self._scale[0])
+        length = max(8.0, 4 * self._scale[0])
         outline = _CAR.real * length + 1j * _CAR.imag * max(4.5, 1.8 * self._scale[0])
         turns = np.exp(1j * np.radians(scene.heading_deg[0, rows] - 90))
         cars = (outline * turns[:, None]).view(np.float64).reshape(len(rows), len(_CAR), 2) + at[:, None]
@@ -125,12 +129,14 @@ class Street:
                 pen.shape(point + 1.35 * _MAST, COLOURS["paper"])
                 pen.shape(point + _MAST, COLOURS["ink"])
             else:
-                pen.shape(car, COLOURS["ink" if group >= 0 else plain], COLOURS["paper"])
+                pen.shape(
+                    car, COLOURS["ink" if group >= 0 and self._view.platoon in (-1, group) else plain], COLOURS["paper"]
+                )
         for ahead, behind in pairwise(np.flatnonzero((groups == self._view.platoon) & (groups >= 0))):
             if np.hypot(*(at[ahead] - at[behind])) > _GAP_LABEL_PX:
                 gap_m = np.hypot(*((at[ahead] - at[behind]) / self._scale))
                 x, y = (at[ahead] + at[behind]) / 2
-                pen.text(x, y + 1.2 * self._scale[0] + 9, f"{gap_m:.1f}", "mm", 10, COLOURS["ink"])
+                pen.text(x, y + 1.2 * self._scale[0] + 9, f"{gap_m:.1f} m", "mm", 10, COLOURS["ink"])
 
 
 def round_down(value: float) -> float:

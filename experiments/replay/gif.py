@@ -21,7 +21,7 @@ from v2xlab.experiments.replay.recording import Recording
 _MOST_FRAMES = 100
 _FRAME_MS = 200  # in which the eye can take in a slot's links; 20 s then play in real time
 _WIDTH_PX, _GAP_PX, _CHART_PX = 880, 16, 76
-_MOST_CHARTS = 2
+_LEAST_CHART_PX = 210
 _COLOURS = 63  # and one for pixels that stay as they were
 
 
@@ -35,7 +35,7 @@ def animation(recordings: Sequence[Recording]) -> bytes:
         subchannel_colours(first.subchannels),
         [Street(first.scenes[0], view, width, height) for _ in recordings],
     )
-    names = [name for name in first.gauges if all(name in one.gauges for one in recordings)][:_MOST_CHARTS]
+    names = [name for name in first.gauges if all(name in one.gauges for one in recordings)][: width // _LEAST_CHART_PX]
     limits = {name: value_range([one.gauges[name] for one in recordings]) for name in names}
     chart_px = width // max(1, len(names))
     charts = [[_Chart(name, one.gauges[name], limits[name], slots, chart_px) for name in names] for one in recordings]
@@ -90,4 +90,4 @@ class _Chart:
         return pen.image()
 
     def _x(self, slot: float | Floats) -> Floats:
-        return np.interp(slot, (0, self._slots), (self._left, self._right))
+        return np.asarray(np.interp(slot, (0, self._slots), (self._left, self._right)))

@@ -118,8 +118,8 @@ class MapView {
       const length = bounds.east - bounds.west;
       if (east - west < 0.9 * length) { // which part of the road this is
         const place = (x) => width - 150 + 140 * clamp((x - bounds.west) / length, 0, 1), y = height - 12;
-        stroke(pen, colours.road, 4, () => segment(pen, place(-Infinity), y, place(Infinity), y));
-        stroke(pen, colours.faint, 4, () => segment(pen, place(west), y, place(east), y));
+        stroke(pen, colours.bystander, 1, () => segment(pen, place(-Infinity), y, place(Infinity), y));
+        stroke(pen, colours.faint, 5, () => segment(pen, place(west), y, place(east), y));
       }
     }
     const bar = roundDown(110 / this.along), end = 12 + bar * this.along, stretch = this.across / this.along;
@@ -136,7 +136,7 @@ class MapView {
     const fan = receivers.length > few, inside = ([x, y]) => x >= 0 && x <= this.width && y >= 0 && y <= this.height;
     for (const { node, missed } of receivers) {
       const end = this.at.get(node);
-      if (fan && !inside(end)) continue;
+      if (!inside(end) && (fan || !inside(start))) continue;
       if (fan && missed) {
         crosses.push([...end, 2.8]);
         continue;
@@ -153,7 +153,7 @@ class MapView {
     pen.setLineDash([]);
     pen.globalAlpha = 1;
     const hue = hues[link.subchannels[0]];
-    stroke(pen, hue, 4, () => pen.arc(...start, Math.max(7.5, 2.8 * this.along), 0, 2 * Math.PI));
+    stroke(pen, hue, 4, () => pen.arc(...start, Math.max(7.5, 2.3 * this.along), 0, 2 * Math.PI));
     for (pen.fillStyle of [colours.paper, `${hue}4d`]) pen.fill();
     return crosses;
   }
@@ -170,7 +170,7 @@ class MapView {
 
   drawNodes(pen, camera) {
     const { colours, nodes, stations } = this.episode, platoons = Object.values(nodes.platoons);
-    const length = Math.max(8, 4.5 * this.along), width = Math.max(4.5, 1.8 * this.along);
+    const length = Math.max(8, 4 * this.along), width = Math.max(4.5, 1.8 * this.along);
     const seen = (at) => at && at[0] > -50 && at[0] < this.width + 50 && at[1] > -50 && at[1] < this.height + 50;
     const figure = (points, colour) => {
       stroke(pen, colours.paper, 1.5, () => [...points, points[0]].forEach((point) => pen.lineTo(...point)));
@@ -180,7 +180,8 @@ class MapView {
       if (!seen([x, y]) || nodes.station[node]) continue;
       const angle = ((this.nodes.get(node).heading - 90) * Math.PI) / 180, c = Math.cos(angle), s = Math.sin(angle);
       const points = CAR.map(([a, b]) => [x + a * length * c - b * width * s, y + a * length * s + b * width * c]);
-      figure(points, colours[this.episode.shade[node]]);
+      const aside = camera.follows.length > 1 && !camera.follows.includes(node);
+      figure(points, colours[aside ? "bystander" : this.episode.shade[node]]);
     }
     for (const station of stations.filter((node) => seen(this.at.get(node)))) {
       const [x, y] = this.at.get(station);
@@ -191,8 +192,8 @@ class MapView {
       members.forEach((node, place) => {
         const at = this.at.get(node), ahead = this.at.get(members[place - 1]);
         if (!seen(at)) return;
-        const off = Math.max(7.5, 2.8 * this.along) + 6;
-        if (!place) write(pen, nodes.group[node], at[0] + off, at[1] - off + 2, colours.ink, "center", "600 11px");
+        const [off, colour] = width > 10 ? [0, colours.paper] : [length / 2 + 9, colours.ink];
+        if (!place) write(pen, nodes.group[node], at[0] + off, at[1] - 0.8 * off, colour, "center", "600 11px");
         if (!ahead || !camera.follows.includes(node) || Math.hypot(at[0] - ahead[0], at[1] - ahead[1]) < 28) return;
         const [a, b] = [node, members[place - 1]].map((one) => this.nodes.get(one));
         const [x, y] = [0, 1].map((axis) => (at[axis] + ahead[axis]) / 2);

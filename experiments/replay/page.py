@@ -17,6 +17,7 @@ from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.plan import NO_EFFECT
 
 MARK = "v2xlab replay"  # near the start of every page and animation, so that they are known as ours
+_WIDE_METRICS = 7  # that fit above a side as wide as the page
 _HERE = Path(__file__).parent
 _SCRIPTS = ("episode.js", "map.js", "charts.js", "player.js")
 
@@ -36,7 +37,7 @@ def page(recordings: Sequence[Recording], layout: int) -> str:
         facts=facts | {"layout": str(layout)},
         notes=notes(recordings),
         sides=[(one.agent, [(label(n), _text(v)) for n, v in one.metrics.items()]) for one in recordings],
-        headline=HEADLINE_METRICS,
+        headline=HEADLINE_METRICS if len(recordings) > 1 and view.strip_m is None else _WIDE_METRICS,
         stacked=view.strip_m is not None,
         settings=settings,
         data=base64.b64encode(zlib.compress(data.encode())).decode(),

@@ -115,8 +115,8 @@ class _Recorder:
             return
         links = Links.of(recording.scene_at(report.slot), sent, report, self._env.task.lost(sent, report))
         recording.links.append(links := links.nearest(recording.nearest) if recording.nearest else links)
-        self._records += np.count_nonzero(links.uses)
-        self._receivers += np.count_nonzero(links.receiver >= 0)
+        self._records += int(np.count_nonzero(links.uses))
+        self._receivers += int(np.count_nonzero(links.receiver >= 0))
         if self._receivers > MOST_RECEIVERS and recording.nearest != FEW:
             widest = max(one.receiver.shape[1] for one in recording.links)
             if widest > FEW:
