@@ -42,16 +42,14 @@ def record(map: str, out: Path, seconds: float, seed: int, density_per_km: float
             if area.has_traffic and density_per_km is not None:
                 raise ConfigError(f"{map} has traffic of its own. Leave --density-per-km out, or record its network.")
             vehicles = 0 if area.has_traffic else vehicles_for(area, density_per_km or 0)
-            with closing(drive(area, seed, Options().timeout_s, vehicles)) as frames:
+            with closing(drive(area, seed, Options.parse({}).timeout_s, vehicles)) as frames:
                 fcd.write_trace(draft, tally.first(frames, seconds, advance), out.suffix.lower() == ".gz")
         if not tally.most:
             raise ConfigError(f"{map} has no vehicle in its first {tally.seconds:g} s. Raise --seconds, or its begin.")
         draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
-    print(
-        f"{out}: {tally.seconds:g} s with up to {tally.most:,} vehicles. Replay it with --mobility trace --set trace=FILE."
-    )
+    print(f"{out}: {tally.seconds:g} s with up to {tally.most:,} vehicles. Use --mobility trace --set trace=FILE.")
 
 
 class _Tally:

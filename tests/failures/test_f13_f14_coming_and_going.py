@@ -17,7 +17,8 @@ pytestmark = pytest.mark.sumo
 ROUTES = """<routes>
   <vType id="DEFAULT_VEHTYPE" sigma="0" speedDev="0" accel="9" decel="9"/>
   <route id="on" edges="A0B0 B0C0"/>
-  <vehicle id="block" depart="0" departPos="30"><route edges="A0B0"/><stop lane="A0B0_0" endPos="30" duration="8"/></vehicle>
+  <vehicle id="block" depart="0" departPos="30"><route edges="A0B0"/>
+    <stop lane="A0B0_0" endPos="30" duration="8"/></vehicle>
   <vehicle id="stuck" route="on" depart="0" departPos="22"/>
   <vehicle id="parker" depart="0" departPos="20"><route edges="C0B0"/>
     <stop lane="C0B0_0" endPos="30" duration="2" parking="true"/></vehicle>
@@ -28,7 +29,7 @@ ROUTES = """<routes>
 @pytest.fixture(scope="module")
 def road(tmp_path_factory):
     folder = tmp_path_factory.mktemp("road")
-    options = "--grid --grid.x-number 3 --grid.y-number 1 --grid.length 50 -o road.net.xml".split()
+    options = ["--grid", "--grid.x-number=3", "--grid.y-number=1", "--grid.length=50", "--output-file=road.net.xml"]
     subprocess.run([install.sumo_home() / "bin/netgenerate", *options], cwd=folder, check=True, capture_output=True)
     (folder / "road.rou.xml").write_text(ROUTES)
     values = {"n": "road.net.xml", "r": "road.rou.xml", "step-length": 0.5, "time-to-teleport": 5}

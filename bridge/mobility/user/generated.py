@@ -26,8 +26,8 @@ def vehicles_for(area: Area, density_per_km: float) -> int:
     vehicles = round(density_per_km * road_km) if density_per_km else min(most, max(FEWEST, DENSITY_PER_KM * road_km))
     if not 2 <= vehicles <= most:
         raise ConfigError(
-            f"A density of {density_per_km:g} per km makes {vehicles:,.0f} vehicles on the {road_km:,.1f} km of road in "
-            f"{area.path}, which takes 2 to {most:,}. Choose a density_per_km from {2 / road_km:.3g} to "
+            f"A density of {density_per_km:g} per km makes {vehicles:,.0f} vehicles on the {road_km:,.1f} km of road "
+            f"in {area.path}, which takes 2 to {most:,}. Choose a density_per_km from {2 / road_km:.3g} to "
             f"{most / road_km:.0f}."
         )
     return int(vehicles)

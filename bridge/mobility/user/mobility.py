@@ -130,7 +130,7 @@ class TimelineMobility(Mobility):
         if stage.members:
             lone = np.ones(len(sample.world), bool)
             lone[(sample.world << 32 | sample.track).searchsorted(self._leading)] = False
-            sample = Sample(*(field[lone] for field in sample))
+            sample = Sample._make(field[lone] for field in sample)
         rows, odometer_m = self._rows.assign(sample)
         members = traffic.platoons * traffic.platoon_size
         fixed = members + len(stage.stations_xy)

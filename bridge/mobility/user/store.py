@@ -43,7 +43,7 @@ def scratch() -> Iterator[Path]:
             yield Path(folder)
     except OSError as error:
         raise SimulatorError(
-            f"Cannot write to {_root()}: {error.strerror}. Set V2XLAB_CACHE to a folder with room that you can write to."
+            f"Cannot write to {_root()}: {error.strerror}. Set V2XLAB_CACHE to a writable folder with room."
         ) from error
 
 

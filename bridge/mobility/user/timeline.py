@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from v2xlab.bridge.contracts import Floats, Ints
 from v2xlab.bridge.errors import ConfigError
@@ -21,8 +22,15 @@ _UNKNOWN_SPEED_MPS = 70.0
 # Frame after frame, each sorted by track. `before` is the same track's place in the frame before, or -1.
 # Points are x + iy: the vehicle's centre, and its front bumper for the odometer and for platoons.
 RECORD = np.dtype(
-    [("track", "i4"), ("before", "i4"), ("centre", "c16"), ("to_front", "c8")]
-    + [("heading_deg", "f4"), ("speed_mps", "f8"), ("odometer_m", "f8")]
+    [
+        ("track", "i4"),
+        ("before", "i4"),
+        ("centre", "c16"),
+        ("to_front", "c8"),
+        ("heading_deg", "f4"),
+        ("speed_mps", "f8"),
+        ("odometer_m", "f8"),
+    ]
 )
 
 
@@ -31,7 +39,7 @@ class Sample(NamedTuple):
 
     world: Ints
     track: Ints
-    xy_m: np.ndarray[tuple[int], np.dtype[np.complex128]]
+    xy_m: NDArray[np.complex128]  # x + iy
     speed_mps: Floats
     heading_deg: Floats
     odometer_m: Floats

@@ -21,7 +21,8 @@ ADDITIONAL = """<additional>
   <poly id="park" type="leisure.park" shape="220,20 380,20 380,180 220,180"/>
 </additional>"""
 TYPES = """<additional><vType id="bus" vClass="bus"/>
-<vType id="car" length="4"><param key="has.ssm.device" value="false"/><param key="device.ssm.file" value="ssm.xml"/></vType>
+<vType id="car" length="4"><param key="has.ssm.device" value="false"/>
+<param key="device.ssm.file" value="ssm.xml"/></vType>
 </additional>"""
 CONFIG = """<?xml version="1.0" encoding="UTF-8"?>
 <configuration>
@@ -29,7 +30,8 @@ CONFIG = """<?xml version="1.0" encoding="UTF-8"?>
     <net-file value="town.net.xml"/> <route-files value="demand/the%20cars.xml"/> <a value="more/types.xml"/>
   </input>
   <time><begin value="100"/><end value="{end}"/><step-length value="{step_s}"/></time>
-  <output><summary value="summary.xml"/><tripinfo-output value="{folder}/trips.xml"/><save-state.times value="110"/></output>
+  <output><summary value="summary.xml"/><tripinfo-output value="{folder}/trips.xml"/>
+    <save-state.times value="110"/></output>
   <report><log value="sumo.log"/></report>
 </configuration>"""
 

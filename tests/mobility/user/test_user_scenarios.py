@@ -88,7 +88,7 @@ def test_platoons_stay_whole_through_signals_and_others_keep_out_of_them(make, s
     )
     xy_m = np.array([scene.position_m[:, :12, :2] for scene in played])
     gap_m = np.linalg.norm(np.diff(xy_m.reshape(-1, 4, 2), axis=1), axis=2)
-    assert 0.6 * 15 < gap_m.min() and gap_m.max() < 15.001 and np.median(gap_m) == pytest.approx(15, abs=1e-3)
+    assert gap_m.min() > 0.6 * 15 and gap_m.max() < 15.001 and np.median(gap_m) == pytest.approx(15, abs=1e-3)
     assert shapely.distance(roads, shapely.points(xy_m[::20].reshape(-1, 2))).max() < 2  # half a lane, when changing
     speed_mps = np.array([scene.speed_mps[:, :12] for scene in played])
     assert speed_mps.min() == 0 and 10 <= speed_mps.max() <= 12  # some wait at the signal

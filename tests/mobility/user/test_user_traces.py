@@ -196,5 +196,5 @@ def test_a_run_refers_to_a_large_trace_and_notices_a_change(write_trace, tmp_pat
     write_trace(tmp_path / "trace.xml", two_cars(4))
     assert user_files.packed(values)[0] != stored
     (tmp_path / "trace.xml").unlink()
-    with pytest.raises(ConfigError, match="too large to copy. Put its new path in"):
+    with pytest.raises(ConfigError, match=r"too large to copy\. Put its new path in"):
         user_files.anchored(stored, tmp_path)
