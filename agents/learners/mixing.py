@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
 from v2xlab.agents.learners.choices import features_of, scorer, summary, usual_widths
-from v2xlab.agents.learners.networks import Prior, Stack, Widths, frozen_copy, masked, sample
+from v2xlab.agents.learners.networks import Prior, Stack, Widths, frozen_copy, masked
 from v2xlab.agents.learners.replay import Replay
 from v2xlab.bridge.contracts import Spec
 
@@ -97,7 +97,9 @@ class MixingLearner(Learner):
 
     def explored(self, action: Tensor, obs: Tensor, mask: Tensor) -> Tensor:
         """`action` (B, A, H), with each head redrawn from the prior with the chance epsilon."""
-        drawn = sample(masked(self.prior.forward(obs), mask).softmax(-1))
+        drawn = (masked(self.prior.forward(obs), mask) - (-torch.rand(mask.shape).log()).log()).argmax(
+            -1
+        )  # Gumbel's trick
         return torch.where(torch.rand(action.shape) < self.epsilon, drawn, action)
 
     def critic_loss(self, values: Tensor, next_values: Tensor, sample: dict[str, Tensor]) -> Tensor:

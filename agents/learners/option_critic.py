@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from v2xlab.agents.base import Batch
 from v2xlab.agents.learners.mixing import CHOICE_SCALE, MixingLearner, MixingSettings
-from v2xlab.agents.learners.networks import as_input
+from v2xlab.agents.learners.networks import as_input, masked
 from v2xlab.agents.schedulers.uniform import slot_uniforms
 from v2xlab.bridge.contracts import Action, Spec, Step
 
@@ -65,7 +65,8 @@ class OptionCritic(MixingLearner):
         count, critics = self.settings.options, self.critics
         logits = torch.where(mask, each[:count] + self.prior.forward(obs).view(mask.shape), -1e4)
         ending = common[critics:].sigmoid() if self.settings.termination else common.new_ones(count, *obs.shape[:2])
-        return Options(logits.log_softmax(-1), CHOICE_SCALE * each[count:], common[:critics], ending)
+        log_policy = logits.movedim(-1, 0).log_softmax(0).movedim(0, -1)  # many times faster than on a short last axis
+        return Options(log_policy, CHOICE_SCALE * each[count:], common[:critics], ending)
 
     @torch.inference_mode()
     def act(self, step: Step, seen: object, explore: bool) -> Action:
@@ -105,7 +106,7 @@ class OptionCritic(MixingLearner):
         taken = held(now.common, option) + of_choice.gather(3, sample["action"][..., None]).sum((2, 3))
         losses = {"critic_loss": self.critic_loss(taken, arrival_value(later_values, later.ending, option), sample)}
 
-        log_prior = torch.where(mask, self.prior.forward(obs).view(mask.shape), -1e4).log_softmax(-1)
+        log_prior = masked(self.prior.forward(obs), mask)  # up to a constant, which no gradient sees
         worth = (of_choice + settings.temperature * (log_prior - log_policy)).detach()
         losses["actor_loss"] = -(log_policy.exp() * worth).sum((2, 3)).mean()
         if settings.termination:
