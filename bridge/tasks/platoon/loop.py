@@ -26,7 +26,7 @@ class ClosedLoop:
         self._strings = Strings(settings, self._cruise_mps, np.full(cruise_mps.size, settings.gap_m))
         self.gap_m = np.full((*self._shape, settings.platoon_size - 1), settings.gap_m)
         root = draws.layout_keys(seed, layouts, draws.Stream.TASK)
-        share = draws.uniform(draws.derive(root[:, None], _ONSETS + np.arange(settings.platoons))).ravel()
+        share = draws.uniform(draws.derive(root[:, None], _ONSETS + np.arange(self._shape[1]))).ravel()
         # An emergency does not wait for the next CAM, so it begins anywhere in a period.
         self._onset_tick = round(settings.braking_at_s / TICK_S) + np.floor(share * TICKS)
         self._arrivals: list[NDArray[np.int8]] = []  # of every period, kept for the search for a safe gap
