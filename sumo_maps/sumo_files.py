@@ -11,6 +11,7 @@ from v2xlab.sumo_maps.network import SPEED_LIMIT_MPS, Network
 
 VEHICLE_TYPE = "platoon"
 VEHICLE_LENGTH_M = 0.1  # the task's vehicles are points, which SUMO does not allow
+_MAGNIFIED = 40
 
 
 def lane_id(link: int) -> str:
@@ -60,12 +61,23 @@ def routes_xml() -> bytes:
         "vType",
         id=VEHICLE_TYPE,
         length=str(VEHICLE_LENGTH_M),
+        width=str(1.8 / _MAGNIFIED),
         minGap="0",
         maxSpeed=str(SPEED_LIMIT_MPS),
         speedDev="0",
         sigma="0",
     )
     return _text(routes)
+
+
+def view_xml() -> bytes:
+    """The content of sumo-gui's settings file, which draws the points that vehicles are at the size of cars."""
+    settings = Element("viewsettings")
+    scheme = SubElement(settings, "scheme", name="v2xlab")
+    SubElement(scheme, "edges", showLinkDecals="0", showLinkRules="0", laneShowBorders="1", laneEdgeMode="0")
+    SubElement(scheme, "vehicles", vehicle_exaggeration=str(_MAGNIFIED), vehicle_minSize="0", vehicleQuality="1")
+    SubElement(scheme, "pois", poi_exaggeration="4", poi_minSize="0")
+    return _text(settings)
 
 
 def _text(root: Element) -> bytes:

@@ -48,27 +48,36 @@ class Greedy(Agent):
         power_mw = np.zeros((worlds, leaders, subchannels))
         for rank, oldest in enumerate(youngest_first.T[::-1][:subchannels]):
             subchannel[world, oldest], power_mw[world, oldest, rank] = rank, MAX_POWER_MW
-        heard = 1 + np.einsum("rwips,wis->rwps", cross, power_mw)
+        leak = view.settings.link_leak
+
+        def radiated(sent_mw: Floats) -> Floats:
+            return sent_mw + leak * (sent_mw.sum(axis=-1, keepdims=True) - sent_mw) if leak else sent_mw
+
+        heard = 1 + np.einsum("rwips,wis->rwps", cross, radiated(power_mw))
         first_cell = np.arange(worlds * leaders).reshape(worlds, leaders) * subchannels
-        tried_mw = np.append(0.0, levels_mw)[:, None, None]
+        levels = len(levels_mw)
+        tried_mw = np.concatenate([[0.0], levels_mw, leak * levels_mw if leak else []])[:, None, None]
 
         for me in np.tile(youngest_first.T, (PASSES, 1)):
             mine = cross[:, world, me]
-            heard -= mine * power_mw[world, me, None]
+            heard -= mine * radiated(power_mw[world, me, None])
             power_mw[world, me] = 0
-            # What each other leader's choice is worth with this one silent, or on its subchannel at each level.
+            # What each other leader's choice is worth with this one silent, on its subchannel at each level, or on another.
             cell = first_cell + subchannel
             signal, rest, added = (a.reshape(len(a), -1).take(cell, axis=1)[:, None] for a in (own, heard, mine))
             others = signal * power_mw.take(cell) / (rest + tried_mw * added)
             theirs = np.add(*worth(others, update_worth * ~v2v, cam_worth * v2v))
-            change = np.einsum("lwp,wps->lws", theirs[1:] - theirs[0], np.eye(subchannels)[subchannel])
-            sinr = (own[:, world, me] / heard[:, world, me])[:, None] * tried_mw[1:]
+            on, changes = np.eye(subchannels)[subchannel], theirs[1:] - theirs[0]
+            change = np.einsum("lwp,wps->lws", changes[:levels], on)
+            if leak:
+                change += np.einsum("lwp,wps->lws", changes[levels:], 1 - on)
+            sinr = (own[:, world, me] / heard[:, world, me])[:, None] * tried_mw[1 : levels + 1]
             gain = np.stack(worth(sinr, update_worth[world, me, None], cam_worth[world, me, None])) + change
             gain = gain.transpose(2, 0, 1, 3).reshape(worlds, -1)
-            mode, level, subchannel[world, me] = np.unravel_index(gain.argmax(axis=1), (2, len(levels_mw), subchannels))
+            mode, level, subchannel[world, me] = np.unravel_index(gain.argmax(axis=1), (2, levels, subchannels))
             v2v[world, me] = mode
             power_mw[world, me, subchannel[world, me]] = levels_mw[level] * (gain.max(axis=1) > 0)
-            heard += mine * power_mw[world, me, None]
+            heard += mine * radiated(power_mw[world, me, None])
 
         chosen_mw = power_mw.sum(axis=2)
         power_dbm = np.minimum(10 * np.log10(np.maximum(chosen_mw, 1.0)), MAX_POWER_DBM)

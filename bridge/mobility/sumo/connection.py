@@ -14,7 +14,7 @@ from v2xlab.bridge.supervisor import Child
 
 _RETRY_S = 0.005
 _GOODBYE_S = 1.0
-_GUI_OPTIONS = ("--start", "--quit-on-end", "--delay", "100")
+_GUI_OPTIONS = ("--start", "--quit-on-end")
 
 
 class Connection:
@@ -22,7 +22,7 @@ class Connection:
 
     Args:
         cwd: Where SUMO runs; by default the folder of the cached maps.
-        gui: Start sumo-gui, which plays no faster than real time. Call `install.require_display` beforehand.
+        gui: Start sumo-gui. Call `install.require_display` beforehand.
         fallback: The last sentence of its errors.
     """
 

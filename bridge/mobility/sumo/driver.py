@@ -9,7 +9,7 @@ from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Traffic
 from v2xlab.bridge.errors import SimulatorError
 from v2xlab.bridge.mobility.built_in import BuiltInMobility, Motion
 from v2xlab.bridge.mobility.layouts import Plan
-from v2xlab.bridge.mobility.sumo import install, protocol
+from v2xlab.bridge.mobility.sumo import install, protocol, window
 from v2xlab.bridge.mobility.sumo.connection import Connection
 from v2xlab.sumo_maps.network import Network
 from v2xlab.sumo_maps.sumo_files import VEHICLE_TYPE, lane_id
@@ -32,6 +32,7 @@ class SumoMobility(BuiltInMobility):
     Args:
         timeout_s: How long to wait for an answer.
         options: Further options for SUMO. Paths in them must be absolute.
+        gui: Run sumo-gui, and show the first world in it.
     """
 
     name = "sumo"
@@ -48,6 +49,7 @@ class SumoMobility(BuiltInMobility):
     ) -> None:
         super().__init__(network, traffic, sites)
         self._timeout_s, self._options, self._gui = timeout_s, (*_OPTIONS, *options), gui
+        self._options += window.OPTIONS if gui else ()
         self._sumo: Connection | None = None
         self._lanes = [lane_id(link) for link in range(len(network.links))]
         self._routes = 0  # how many SUMO holds
@@ -69,12 +71,13 @@ class SumoMobility(BuiltInMobility):
             self.close()
         if self._sumo is None:
             self._routes, self._vehicles = 0, np.arange(0)
-            with install.map_files(self._network) as (folder, files):
+            with install.map_files(self._network, self._gui) as (folder, files):
                 self._sumo = Connection([*files, *self._options], self._timeout_s, cwd=folder, gui=self._gui)
         with self._exchange() as sumo:
             # Removed vehicles keep their ids until the next step.
             removals = protocol.remove_vehicles(self._vehicles[::-1])
-            sumo.send([*removals, *map(protocol.remove_route, range(self._routes)), protocol.STEP])
+            marks = window.stations(self._stations_m) if self._gui and not self._routes else ()
+            sumo.send([*marks, *removals, *map(protocol.remove_route, range(self._routes)), protocol.STEP])
             # SUMO searches a lane from its start, so vehicles are put in from the front and taken out from the back.
             self._vehicles = np.argsort(-plan.start_m, kind="stable")
             numbers: dict[tuple[int, ...], int] = {}
@@ -105,6 +108,8 @@ class SumoMobility(BuiltInMobility):
         states = protocol.read_states(sumo.receive(), len(self._vehicles))
         if states is None:
             raise sumo.failure(f"does not have the {len(self._vehicles)} vehicles of the layouts at slot {slot}")
+        if self._gui and slot == 0:
+            sumo.send(window.layout(self._traffic, states["xy_m"]))
         if slot + MOBILITY_STEP_SLOTS <= self._slots and not self._traffic.driven:
             sumo.send([protocol.STEP])
         motion = Motion(**states)

@@ -13,7 +13,7 @@ from pathlib import Path
 from v2xlab.bridge.cache import cache_dir
 from v2xlab.bridge.errors import ConfigError, SimulatorError
 from v2xlab.sumo_maps.network import Network
-from v2xlab.sumo_maps.sumo_files import network_xml, routes_xml
+from v2xlab.sumo_maps.sumo_files import network_xml, routes_xml, view_xml
 
 RELEASE = (1, 29)  # the oldest that is tested
 _PACKAGES = " ".join(f"'{name}=={RELEASE[0]}.{RELEASE[1]}.*'" for name in ("eclipse-sumo", "sumo-data"))
@@ -83,19 +83,20 @@ def map_options(network: Network) -> list[str]:
 
 
 @contextmanager
-def map_files(network: Network) -> Iterator[tuple[Path, list[str]]]:
+def map_files(network: Network, gui: bool = False) -> Iterator[tuple[Path, list[str]]]:
     """The folder to start SUMO in, and its options for `network`.
 
     A highway may have any length, so a prepared cache cannot hold it: its files last only until SUMO has read them.
     """
-    if not network.ends:
+    if not (network.ends or gui):
         yield maps_dir(), map_options(network)
         return
     with tempfile.TemporaryDirectory(prefix="v2xlab-") as name:
         folder = Path(name)
         (folder / "map.net.xml").write_bytes(network_xml(network))
         (folder / "map.rou.xml").write_bytes(routes_xml())
-        yield folder, ["--net-file", "map.net.xml", "--route-files", "map.rou.xml"]
+        (folder / "view.xml").write_bytes(view_xml())
+        yield folder, ["--net-file", "map.net.xml", "--route-files", "map.rou.xml", "--gui-settings-file", "view.xml"]
 
 
 def _cached(stem: str, suffix: str, content: bytes) -> str:

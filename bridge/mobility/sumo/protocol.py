@@ -15,6 +15,7 @@ from traci import constants as tc
 
 _STATUS_BYTES = 7  # of a command that succeeded: length, command, result and an empty description
 _ID_DIGITS = 7  # ids of one width make records of one size, and SUMO's order of text is then that of the numbers
+_TOP_LAYER = 200  # above roads and junctions
 _NO_CHECKS = 0b100000  # a speed mode: ignore safe speed, acceleration limits, right of way and red lights
 
 _VARIABLES = {
@@ -146,6 +147,31 @@ def set_speeds(vehicles: NDArray[np.int64], speeds_mps: NDArray[np.float64]) -> 
 
 def remove_vehicles(vehicles: NDArray[np.int64]) -> list[bytes]:
     return _set_vehicles(tc.REMOVE, vehicles, _REMOVE_REASON)
+
+
+def set_colours(rgba: NDArray[np.uint8]) -> list[bytes]:
+    """Of the vehicles numbered like the rows of `rgba` (vehicles, 4)."""
+    return _set_vehicles(tc.VAR_COLOR, np.arange(len(rgba)), tc.TYPE_COLOR.to_bytes(), rgba.view("V4").ravel())
+
+
+def add_point(name: str, x_m: float, y_m: float, rgba: Sequence[int]) -> bytes:
+    """A mark on the map."""
+    colour, position = bytes([tc.TYPE_COLOR, *rgba]), struct.pack("!Bdd", tc.POSITION_2D, x_m, y_m)
+    point = _compound(4) + _texts("") + colour + _integer(_TOP_LAYER) + position
+    return _command(tc.CMD_SET_POI_VARIABLE, tc.ADD.to_bytes() + _string(name) + point)
+
+
+def show(low_m: NDArray[np.float64], high_m: NDArray[np.float64]) -> bytes:
+    """Fit sumo-gui's view to the box between two corners."""
+    return _set_view(tc.VAR_VIEW_BOUNDARY, struct.pack("!BBdddd", tc.TYPE_POLYGON, 2, *low_m, *high_m))
+
+
+def follow(vehicle: int) -> bytes:
+    return _set_view(tc.VAR_TRACK_VEHICLE, _texts(vehicle_id(vehicle)))
+
+
+def _set_view(variable: int, value: bytes) -> bytes:
+    return _command(tc.CMD_SET_GUI_VARIABLE, variable.to_bytes() + _string("View #0") + value)
 
 
 def succeeded(answer: bytes, commands: int) -> bool:

@@ -10,9 +10,9 @@ from pydantic import TypeAdapter, ValidationError
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.base import Effort
 
-# Three resource blocks of the best scheme carry what one does at a platoon's usual Shannon rate, so a CAM takes about
-# as many slots as on the standard channel, and an update is the same 540 bits.
-_SUBCHANNEL_HZ = 3 * 180e3
+# Three of these fill a 10 MHz carrier. On narrower ones an update needs so high an SINR that a distant leader's is
+# drowned by what a near one leaks from the next subchannel.
+_SUBCHANNEL_HZ = 16 * 180e3
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "standard": {},
@@ -20,9 +20,10 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "3gpp": {
         "channel.subchannel_hz": _SUBCHANNEL_HZ,
         "channel.noise_dbm": round(-174 + 10 * math.log10(_SUBCHANNEL_HZ), 2),
-        "v2i_bits_per_hz": 1.0,
-        "link_loss_db": 5.0,
+        "v2i_bits_per_hz": 3 / 16,  # the same 540 bits as on the standard channel
+        "link_loss_db": 8.0,  # with the margin that the radio leaves for the interferers' fading
         "link_bits_per_hz": 4.0,
+        "link_leak": 0.004,
     },
 }
 CLOSED_LOOP_EFFORT = Effort(slots=643_200, episodes=16, training_worlds=8)  # four layouts in each world
