@@ -237,7 +237,8 @@ class PlatoonTask(Task):
 
     def metrics(self) -> dict[str, Floats]:
         found = self._scores.metrics() | (self._edge.metrics() if self._edge else {})
-        found |= self._loop.metrics() if self._loop else {}
+        if self._loop:  # next to the headline figures
+            found = dict(list(found.items())[:3]) | self._loop.metrics() | found
         return found | ({"achieved_gap_m": np.stack(self._scores.gaps_m, 1).mean(1)} if self._scores.gaps_m else {})
 
     def gauges(self) -> dict[str, Floats]:
