@@ -88,10 +88,10 @@ class Urgency:
     def _weigh(view: PlatoonView) -> Floats:
         """Prices a CAM on pace at 2 (slots it needs / 15)^2, and up to three times that as the CAMs fill the band."""
         settings, band = view.settings, view.band
-        efficiency = np.maximum(np.log2(1 + view.mean_v2v_gain * (MAX_POWER_MW / band.noise_mw)) - 1.2, 1)
+        efficiency = np.maximum(settings.bits_per_hz(view.mean_v2v_gain * (MAX_POWER_MW / band.noise_mw)) - 1.2, 1)
         slots = settings.cam_bits / (band.subchannel_hz * SLOT_S) / efficiency
         load = slots.sum(axis=1, keepdims=True) / (band.subchannels * PERIOD_SLOTS)
-        price = 2 * settings.cam_weight * ((slots / 15) ** 2).clip(0.5, 10) * (1 + 20 * (load - 0.6)).clip(1, 3)
+        price = 2 * settings.cam_weight * ((slots / 15) ** 2).clip(0.5, 10) * (1 + 50 * (load - 0.6)).clip(1, 3)
         return price * (OWN_SHARE / (4 * LAG_SCALE**3 * settings.cam_bits**4))
 
 
