@@ -206,7 +206,7 @@ def test_an_array_action_names_a_resource_and_a_power(form):
     step, wanted, got = env.reset(), {}, {}
     for _ in range(40):
         view = env.view()
-        for row, listed in zip(view.sensed.row, view.short_list(), strict=True):
+        for row, listed in zip(view.sensed.row, view.short_list, strict=True):
             # The fourth candidate at the second power; or three quarters along, the last subchannel and 10 dB down.
             offset, subchannel, power_dbm = (*divmod(listed[3], 2), -1) if form == "discrete" else (15, 1, -5)
             wanted[row] = step.slot + offset, subchannel, pytest.approx(10 ** (power_dbm / 10))

@@ -16,7 +16,7 @@ _LOW = np.array([0, 0, MIN_POWER_DBM])
 def from_choices(action: Ints, view: BroadcastView) -> Choice:
     settings, sensed = view.settings, view.sensed
     candidate, step = np.divmod(action[sensed.world, sensed.row, 0], len(settings.power_steps_db))
-    offset, subchannel = np.divmod(view.short_list()[np.arange(len(candidate)), candidate], settings.subchannels)
+    offset, subchannel = np.divmod(view.short_list[np.arange(len(candidate)), candidate], settings.subchannels)
     return Choice(offset, subchannel, settings.power_dbm + np.take(settings.power_steps_db, step))
 
 

@@ -29,6 +29,7 @@ def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         "channel.half_duplex": True,
         "channel.control_gain_db": 8.0,
         "channel.range_m": 1000.0,
+        "channel.quick_shadowing": True,
     }
     if given.get("preset") != "gonzalez-martin":
         return values

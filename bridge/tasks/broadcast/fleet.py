@@ -13,7 +13,7 @@ from v2xlab.bridge.contracts import Bools, Floats, Ints, Kind, Scene
 from v2xlab.bridge.tasks.broadcast.model import BroadcastSettings
 
 _NEVER, _ONE = -(2**40), np.array(1)
-_PHASE, _COUNTER, _KEEP, LOTS = range(4)  # what a draw is for
+_PHASE, _COUNTER, _KEEP = range(3)  # what a draw is for
 _LONGEST_CAM_SLOTS, _CAM_REPEATS = 1000, 3
 
 # Each vehicle's state, with the value that a newcomer starts from.

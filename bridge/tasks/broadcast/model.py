@@ -4,7 +4,6 @@ D counts the vehicles that must choose now, in all worlds together. A resource i
 slots: resource (k, s) is subchannel s, k slots after the one that is about to be played.
 """
 
-from collections.abc import Callable
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
@@ -97,7 +96,7 @@ class BroadcastView(NamedTuple):
     slot: int
     shape: tuple[int, int]  # (W, A)
     sensed: Sensed
-    short_list: Callable[[], Ints]  # (D, candidates) what discrete actions pick from, each as k x S + s
+    short_list: Ints  # (D, candidates) what discrete actions pick from, each as k x S + s
 
 
 class BroadcastOracle(NamedTuple):

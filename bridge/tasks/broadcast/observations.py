@@ -7,8 +7,7 @@ import numpy as np
 
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Band, Floats, Ints
-from v2xlab.bridge.tasks.broadcast.fleet import LOTS
-from v2xlab.bridge.tasks.broadcast.model import NEAR_M, BroadcastSettings, BroadcastView, Sensed, Singles
+from v2xlab.bridge.tasks.broadcast.model import NEAR_M, SENSING_SLOTS, BroadcastSettings, BroadcastView, Sensed, Singles
 
 # Each feature with its weight in the prior. The first seven are powers, in units of 20 dB over the noise.
 FEATURES = {
@@ -26,17 +25,8 @@ FEATURES = {
     "power": 4.0,
     "lot": 0.5,
 }
-_POWERS, _RECENT = 7, 3
-_POWER, _LOT = (list(FEATURES).index(name) for name in ("power", "lot"))
+_POWERS, _RECENT, _POWER = 7, 3, list(FEATURES).index("power")
 _DEAF_MW = 1e-3
-
-
-def expected_mw(sensed: Sensed, settings: BroadcastSettings, band: Band) -> Floats:
-    """(D, L, S) the power to come: that of a period earlier, less a packet that gave the resource up."""
-    last_mw = sensed.rssi_mw[:, settings.period_slots // settings.window_slots - 1]
-    expected: Floats = np.maximum(last_mw - sensed.released_mw, band.noise_mw)
-    expected[sensed.deaf] = _DEAF_MW
-    return expected
 
 
 class ShortList:
@@ -46,68 +36,61 @@ class ShortList:
     """
 
     def __init__(self, settings: BroadcastSettings, band: Band) -> None:
-        self._settings, self._band = settings, band
-        edges = np.arange(settings.candidates + 1) * settings.window_slots * band.subchannels // settings.candidates
+        window, subchannels = settings.window_slots, band.subchannels
+        edges = np.arange(settings.candidates + 1) * window * subchannels // settings.candidates
         self._first = edges[:-1]
         self._stretches = np.minimum(edges[:-1, None] + np.arange(np.diff(edges).max()), edges[1:, None] - 1)
+        self._lot_keys = draws.mix(np.arange(self._stretches.size + settings.candidates))
+        self._noise_mw, self._a_period_ago = np.array(band.noise_mw), settings.period_slots // window - 1
+        age = np.arange(SENSING_SLOTS // window)
+        self._spans = np.array([age >= 0, age < _RECENT, age < 1], np.float32).T
+        self._powers = np.divide(settings.power_steps_db, 6)
 
-    def __call__(self, sensed: Sensed, keys: draws.Keys) -> Ints:
+    def make(self, sensed: Sensed, keys: draws.Keys, slot: int) -> Ints:
         """(D, candidates). The vehicles' `keys` (D,) break ties."""
-        power_mw = expected_mw(sensed, self._settings, self._band).reshape(len(keys), self._stretches[-1, -1] + 1)
-        lots = draws.uniform(draws.derive(keys[:, None, None], self._stretches))
-        best: Ints = (power_mw.take(self._stretches, 1) * (1 + 0.01 * lots)).argmin(axis=2)
+        # The power to come is that of a period earlier, less a packet that gave the resource up.
+        self._expected_mw = np.maximum(sensed.rssi_mw[:, self._a_period_ago] - sensed.released_mw, self._noise_mw)
+        self._expected_mw[sensed.deaf] = _DEAF_MW
+        lots = draws.uniform(draws.derive((keys + slot)[:, None], self._lot_keys))
+        self._lots = lots[:, self._stretches.size :]
+        power_mw = self._expected_mw.reshape(len(keys), -1).take(self._stretches, 1)
+        power_mw *= lots[:, : self._stretches.size].reshape(power_mw.shape) + 100
+        best: Ints = power_mw.argmin(2)
         return self._first + best
 
+    def features(self, view: BroadcastView) -> Singles:
+        """(D, K, F) of the list last made. Choice k is candidate k // powers at the power step k % powers."""
+        sensed, listed = view.sensed, view.short_list
+        deciders, windows, window, subchannels = sensed.rssi_mw.shape
+        own = np.arange(deciders)[:, None]
+        cell = listed + own * (window * subchannels)
+        slot_cell = cell // subchannels
 
-class Listed:
-    """One slot's short lists, worked out only if someone asks: a scheduler does not."""
+        history_mw = sensed.rssi_mw.reshape(deciders, windows, -1)[own, :, listed]
+        values = np.empty((len(FEATURES), *listed.shape))
+        values[0], values[4] = self._expected_mw.take(cell), sensed.reserved_mw.take(cell)
+        values[1:4] = (history_mw @ self._spans / np.maximum(np.sign(history_mw) @ self._spans, 1)).transpose(2, 0, 1)
+        values[5] = sensed.released_mw.take(cell)
+        values[6] = np.add.reduce(self._expected_mw.reshape(-1, subchannels).take(slot_cell, 0), 2) - values[0]
+        powers = values[:_POWERS]
+        np.log10(np.maximum(powers / self._noise_mw, 1), powers)
+        powers *= 0.5
 
-    def __init__(self, short_list: ShortList, sensed: Sensed, vehicle_keys: draws.Keys, slot: int) -> None:
-        self._short_list, self._sensed, self._vehicle_keys, self._slot = short_list, sensed, vehicle_keys, slot
-        self._found: Ints | None = None
+        reserver = sensed.reserver.view(np.complex128).reshape(-1, 2)  # offset and velocity, each as x + iy
+        offset, velocity = reserver.take(cell, 0).transpose(2, 0, 1)
+        distance_m = np.abs(offset) + 1e-9
+        values[7] = 1 - distance_m / view.settings.range_m
+        values[8] = (offset * velocity.conj()).real / (-40 * distance_m)
+        np.copyto(values[7:9], 0, where=np.isnan(distance_m))
+        in_slot = reserver.reshape(-1, subchannels, 2).take(slot_cell, 0)[..., 0]
+        values[9] = np.add.reduce(np.abs(in_slot) <= NEAR_M, 2)
+        values[10] = (listed // subchannels + 1) / 100
+        values[11], values[12] = 0, -np.log(-np.log(self._lots))
 
-    def __call__(self) -> Ints:
-        if self._found is None:
-            self.keys = draws.derive(self._vehicle_keys, self._slot << 2 | LOTS)
-            self._found = self._short_list(self._sensed, self.keys)
-            self._found.setflags(False)
-        return self._found
-
-
-def features(view: BroadcastView, listed: Listed) -> Singles:
-    """(D, K, F). Choice k is candidate k // powers at the power step k % powers."""
-    settings, band, sensed, short_list = view.settings, view.band, view.sensed, listed()
-    (deciders, candidates), subchannels = short_list.shape, band.subchannels
-    _, windows, window, _ = sensed.rssi_mw.shape
-    own = np.arange(deciders)[:, None]
-    slot = short_list // subchannels
-    cell, slot_cell = short_list + own * (window * subchannels), slot + own * window
-
-    history_mw = sensed.rssi_mw.reshape(deciders, windows, -1)[own, :, short_list]
-    measured = np.maximum((history_mw > 0).cumsum(axis=2), 1)
-    mean_mw = history_mw.cumsum(axis=2) / measured
-    expected = expected_mw(sensed, settings, band).reshape(-1, subchannels)
-    values = np.empty((len(FEATURES), deciders, candidates))
-    values[0], values[1], values[2] = expected.take(cell), mean_mw[..., -1], mean_mw[..., _RECENT - 1]
-    values[3], values[4], values[5] = history_mw[..., 0], sensed.reserved_mw.take(cell), sensed.released_mw.take(cell)
-    values[6] = expected.take(slot_cell, 0).sum(axis=2) - values[0]
-    values[:_POWERS] = 0.5 * np.log10(np.maximum(values[:_POWERS] / band.noise_mw, 1))
-
-    x, y, vx, vy = sensed.reserver.reshape(-1, 4).take(cell, 0).transpose(2, 0, 1)
-    distance_m = np.hypot(x, y) + 1e-9
-    values[7] = np.fmax(1 - distance_m / settings.range_m, 0)
-    values[8] = np.where(distance_m > 0, (x * vx + y * vy) / (-40 * distance_m), 0)
-    in_slot = sensed.reserver.reshape(-1, subchannels, 4).take(slot_cell, 0)
-    values[9] = (np.hypot(in_slot[..., 0], in_slot[..., 1]) <= NEAR_M).sum(axis=2)
-    values[10] = (slot + 1) / 100
-    values[_POWER] = 0
-    values[_LOT] = -np.log(-np.log(draws.uniform(draws.derive(listed.keys[:, None], -1 - short_list))))
-
-    steps_db = settings.power_steps_db
-    found = np.empty((deciders, candidates, len(steps_db), len(FEATURES)), np.float32)
-    found[:] = values.transpose(1, 2, 0)[:, :, None]
-    found[..., _POWER] = np.divide(steps_db, 6)
-    return found.reshape(deciders, -1, len(FEATURES))
+        found = np.empty((*listed.shape, len(self._powers), len(FEATURES)), np.float32)
+        found[:] = values.transpose(1, 2, 0)[:, :, None]
+        found[..., _POWER] = self._powers
+        return found.reshape(deciders, -1, len(FEATURES))
 
 
 def prior_weights() -> Floats:

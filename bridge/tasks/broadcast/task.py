@@ -59,12 +59,11 @@ class BroadcastTask(Task):
     Settings = BroadcastSettings
     needs = frozenset({Feature.PROMPT_REPORTS, Feature.SIDELINK})
     sensing = True
-    observed = True
     agent_name = "vehicle"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "standard": {},
         "3gpp": {"channel.range_m": 1500.0},
-        "gonzalez-martin": {},
+        "gonzalez-martin": {"range_m": 750.0},  # as far as its control messages carry
     }
     settings: BroadcastSettings
 
@@ -86,13 +85,13 @@ class BroadcastTask(Task):
         )
         vehicles, choices = max(1, self.traffic.vehicles), settings.candidates * len(settings.power_steps_db)
         self.effort = Effort(112_000, min(8, max(2, 2000 // vehicles)), training_worlds=1, evaluation_worlds=1)
-        self._shape, self._short_list = (worlds, vehicles), observations.ShortList(settings, band)
+        self._shape, self._lister = (worlds, vehicles), observations.ShortList(settings, band)
         self._with_harm = settings.harm_weight > 0 or settings.reward_fn != "default"
 
         self.reset(0, np.arange(worlds))
         nothing = self._senses.sensed(_NONE, 0)
         self._idle = self._view = BroadcastView(
-            settings, band, 0, self._shape, nothing, lambda: _NONE.reshape(0, settings.candidates)
+            settings, band, 0, self._shape, nothing, _NONE.reshape(0, settings.candidates)
         )
         self._packets = Packets(settings, self._shape, _NONE, _NONE, np.empty(0), _NONE, np.empty(0))
         self._observation_fn, self._reward_fn = self.shaping(
@@ -215,13 +214,13 @@ class BroadcastTask(Task):
             self._generated, self._deciders = slot, self._fleet.generate(slot)
         if len(deciders := self._deciders):
             sensed = self._senses.sensed(deciders, slot)
-            for array in sensed:
-                array.setflags(False)  # an edit would change what the action means
-            self._listed = short_list = observations.Listed(self._short_list, sensed, self._fleet.keys[deciders], slot)
+            short_list = self._lister.make(sensed, self._fleet.keys[deciders], slot)
+            for array in (*sensed, short_list):
+                array.setflags(False)  # an edit would change what an action means
             self._view = BroadcastView(self.settings, self.band, slot, self._shape, sensed, short_list)
             acting = np.zeros(self._shape, bool)
             acting.put(deciders, True)
-            obs = self._observation_fn(self._view) if self.observed else self._no_obs
+            obs = self._observation_fn(self._view)
         else:
             self._view, obs = self._idle, self._no_obs
         agent_id, terminated = self._leaving or (self._fleet.node_id, self._nobody)
@@ -233,7 +232,7 @@ class BroadcastTask(Task):
 
     def _features(self, view: BroadcastView) -> Any:
         obs = observations.blank(self._no_obs.shape)
-        obs[view.sensed.world, view.sensed.row, 0] = observations.features(view, self._listed)
+        obs[view.sensed.world, view.sensed.row, 0] = self._lister.features(view)
         return obs
 
     def metrics(self) -> dict[str, Floats]:
