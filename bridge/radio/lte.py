@@ -30,7 +30,8 @@ DELAY_SLOTS = 3
 # five to arrive, and the decision that uses it two to reach the air.
 WARM_UP_SLOTS = 10
 USUAL_BLOCK_MW = 10**2.3  # until a world sends anything
-_PLANES = 4  # of a report; an answer has the estimated gains as one more
+_LEAST_BITS = np.array(1e-300)
+_PLANES = 4  # signal, interference, SINR, and what comes from other cells; an answer adds the estimated gains
 
 
 class LteRadio(Radio):
@@ -70,27 +71,32 @@ class LteRadio(Radio):
         pairs = np.asarray(pairs, np.int64)
         if (mean := self._means.get(key := pairs.tobytes())) is None:
             mean = self._means[key] = self._links(pairs[..., 0], pairs[..., 1]).mean
+        if self._attached is not None and key == self._attached.pairs_content:
+            return Gains(mean, self._estimates)
         now = mean[..., None].repeat(self._subchannels, axis=2)
         if self._attached is not None:
             if (found := self._estimated.get(key)) is None:
                 link = self._attached.links_of(pairs).ravel()
                 found = self._estimated[key] = np.flatnonzero(link >= 0), link[link >= 0]
-            now.reshape(-1, self._subchannels)[found[0]] = self._estimates.take(found[1], 0)
+            now.reshape(-1, self._subchannels)[found[0]] = self._estimates.reshape(-1, self._subchannels)[found[1]]
         return Gains(mean, now)
 
     def transmit(self, sent: Sent) -> Report | None:
         self._require_running()
         offered, power_mw = np.asarray(sent.bits, np.float64), np.asarray(sent.power_mw, np.float64)
-        with self._closing_on_error():
+        try:
             attached = self._attached or self._attach(sent)
             attached.require_fit(sent)
             gains = self._reach(attached).now(self._slot, again=True)
-            bits, planes = self._blank(attached, _PLANES + 1)
+            bits, planes = np.zeros(attached.tx.shape), self._quiet.copy()
             for world in self._served:
                 request = {"power_mw": power_mw[world], "bits": offered[world], "gains": gains[attached.own[world]]}
                 answer = self._peers[world].ask("slot", request)
                 bits[world], planes[:, world] = answer["bits"], answer["planes"]
-        self._estimates = planes[_PLANES].reshape(-1, self._subchannels)
+        except BaseException:  # as `_closing_on_error`, which is too slow for every slot
+            self.close()
+            raise
+        self._estimates = planes[_PLANES]
         self._offered.append(offered)
         self._slot += 1
         return self._report(bits, planes) if len(self._offered) > DELAY_SLOTS else None
@@ -99,7 +105,7 @@ class LteRadio(Radio):
         """Also ends the network: the next episode starts with empty queues, and may have other links."""
         if (attached := self._attached) is None:
             return []
-        owed = [self._blank(attached, _PLANES) for _ in self._offered]
+        owed = [(np.zeros(attached.tx.shape), self._quiet[:_PLANES].copy()) for _ in self._offered]
         with self._closing_on_error():
             for world in self._served:
                 answer = self._peers[world].ask("drain", {})
@@ -131,6 +137,8 @@ class LteRadio(Radio):
                 "error_key": np.array(error_keys[world]),
             }
             self._peers[world].ask("attach", request)
+        self._quiet = np.zeros((_PLANES + 1, *attached.tx.shape, self._subchannels))  # a world without vehicles
+        self._quiet[1::2] = self._channel.noise_mw
         self._attached = attached
         return attached
 
@@ -149,28 +157,13 @@ class LteRadio(Radio):
         pairs = Pairs(self._channel, self._seed, self._layouts, self._scene, tx, rx)
         return pairs.links(self._scene, self._subchannels)
 
-    def _blank(self, attached: Attachment, count: int) -> tuple[Floats, Floats]:
-        """Bits (W, T) and planes (count, W, T, S), as they are in a world without vehicles."""
-        planes = np.zeros((count, *attached.tx.shape, self._subchannels))
-        planes[1::2] = self._channel.noise_mw
-        return np.zeros(attached.tx.shape), planes
-
     def _report(self, bits: Floats, planes: Floats) -> Report:
         """Of the oldest slot that has none."""
         slot, offered = self._slot - len(self._offered), self._offered.popleft()
-        bits = np.minimum(bits, offered)  # the stack carries whole bytes
-        outcome = ((bits == offered) & (bits > 0)).view(np.int8)
-        signal_mw, interference_mw, sinr, from_others_mw = planes[:_PLANES, :, :, None]
-        return Report(
-            slot,
-            bits[..., None],
-            outcome[..., None],
-            signal_mw,
-            interference_mw,
-            sinr,
-            None,
-            from_others_mw=from_others_mw,
-        )
+        bits = np.minimum(bits, offered)[..., None]  # the stack carries whole bytes
+        outcome = (bits >= np.maximum(offered, _LEAST_BITS)[..., None]).view(np.int8)
+        planes = planes[:, :, :, None]
+        return Report(slot, bits, outcome, planes[0], planes[1], planes[2], None, from_others_mw=planes[3])
 
     def _require_running(self) -> None:
         if not self._peers:

@@ -43,11 +43,14 @@ class Attachment:
             raise _unfit(f"there are at most {MAX_CELLS} cells of {MAX_CELL_VEHICLES} vehicles")
         self.stations, self.vehicles = _padded(stations), _padded(vehicles)
         self.own = [np.s_[w, : len(vehicles[w]), : len(stations[w])] for w in range(worlds)]
+        self.pairs_content = np.stack([tx, rx[..., 0]], axis=2).tobytes()  # of a request for just these links' gains
         self._content = tx.tobytes() + rx.tobytes()
 
     def require_fit(self, sent: Sent) -> None:
         if sent.mcs is not None:
             raise _unfit("link adaptation chooses the modulation, so mcs is None")
+        if sent.tx is self.tx and sent.rx is self.rx:
+            return
         if np.asarray(sent.tx, np.int64).tobytes() + np.asarray(sent.rx, np.int64).tobytes() != self._content:
             raise _unfit("tx and rx stay the same for an episode, as nobody attaches or hands over within one")
 

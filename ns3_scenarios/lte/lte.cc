@@ -40,12 +40,20 @@ class Server {
         m_channel.Send();
     }
 
+    // Answers first, so that the worlds of a batch attach side by side.
     void Attach(const Message& request) {
-        m_episode.emplace(m_carrier, request);
+        const Layout layout = request.GetLayout();
+        std::vector<std::byte> data(request.Data().begin(), request.Data().end());
+        Acknowledge();
+        try {
+            m_episode.emplace(m_carrier, Message(layout, data.data()));
+        } catch (const std::exception&) {
+            m_channel.Receive();  // an error must wait for its turn too
+            throw;
+        }
         const std::size_t links = m_episode->links;
         m_report = Layout("report");
         m_report.Add<double>("bits", {links}).Add<double>("planes", {kPlanes + 1, links, m_carrier.blocks});
-        Acknowledge();
     }
 
     // The answer is about an earlier decision, so it goes first, and the TTI runs while Python thinks.

@@ -137,6 +137,13 @@ def test_a_bad_slot_is_refused_by_name(start, scene_at, change, cause):
 
 
 @pytest.mark.ns3
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_position_that_is_no_number_is_refused(start, scene_at):
+    with pytest.raises(SimulatorError, match="check the nodes' positions"):
+        start("ns3-lte+shm", scene_at([*POINTS_M[:3], (np.nan, 0)], stations=[0, 1]), 8).transmit(SENT)
+
+
+@pytest.mark.ns3
 def test_links_change_only_between_episodes(start, scene_at):
     radio, swapped = start("ns3-lte+shm", scene_at(POINTS_M, stations=[0, 1]), 8), SENT._replace(tx=SENT.tx[:, ::-1])
     radio.transmit(SENT)

@@ -128,6 +128,7 @@ def test_gains_now_follow_reported_cqi_late_and_never_the_coming_fading(start, s
 
     def look(slot):
         seen.append(radio.gains(pairs))
+        assert_array_equal(radio.gains(np.dstack([TX, RX])).now[0, EDGE], seen[-1].now[0, 0])
         truths.append(twin.gains(pairs))
         twin.transmit(Sent(TX, np.ones((1, 3)), granted[slot] * BLOCK_MW, RX))
 
