@@ -1,17 +1,21 @@
 """The central downlink scheduler, which knows the coming fading of every link. It is no proven optimum."""
 
+from collections import deque
+
 import numpy as np
 
 from v2xlab.agents.base import Agent
 from v2xlab.agents.schedulers.downlink_search import Singles, search_for
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import Bools, Command, Step
+from v2xlab.bridge.contracts import Bools, Command, Floats, Ints, Step
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkView
 
 MOST_WEIGHT, LEAST_WEIGHT = 1e4, 1e-4
 HOPELESS = 1.4  # times the mean rate without interference: more than a link can get from picking its best blocks
 REHEARSED_GAINS = 200_000  # for one world: a large network goes through fewer slots' fading several times
 MOST_REHEARSALS = 9
+REVIEW_SLOTS, MISJUDGED = (15, 40, 70), 0.02
+CAUTION = 0.95  # of the rates seen so far, where they are not those expected
 
 
 class Greedy(Agent):
@@ -19,65 +23,75 @@ class Greedy(Agent):
 
     When an episode starts it rehearses on fading of its own, turns away the link with most left, and repeats until
     all that remain finish. It admits the set with which most finished. V2V pairs count only as interference.
+
+    Pacing at wrong rates would have every link just miss the deadline. So where the radio does not deliver what was
+    expected, as with transport blocks, it admits again a few times, at each link's rates so far.
+
+    Its arrays have the worlds last, (A, V, W), as the search takes them. Amounts are shares of a payload.
     """
 
     sees, form = "oracle", "command"
 
     def act(self, step: Step, seen: DownlinkOracle, explore: bool) -> Command:
-        view = seen.view
-        if not view.episode_slot:
-            self._search = search_for(view)
-            # Worlds last, as the search takes them.
-            left = (view.left_bits / view.settings.payload_bits).transpose(1, 2, 0).astype(np.float32)
-            self._payloads = view.block_bits / view.settings.payload_bits  # of a block at 1 bit/s/Hz
-            reach = view.clear_bits_per_hz * (HOPELESS / (view.payload_bits_per_hz * EPISODE_SLOTS))
-            self._reach = reach.transpose(1, 2, 0).astype(np.float32)
-            self._admitted = self._admit(left, self._rehearsed(step, view))
-        left = (view.left_bits / view.settings.payload_bits).transpose(1, 2, 0).astype(np.float32, order="C")
-        snr = seen.gain * (view.settings.power_mw / seen.noise_mw)[:, :, :, None]
-        channel = self._search.prepare(snr.transpose(1, 2, 3, 4, 0).astype(np.float32, order="C"))
-        blocks, _ = self._search.best(channel, _weights(left, view.episode_slot, self._admitted, self._reach))
+        view, slot = seen.view, seen.view.episode_slot
+        left = _worlds_last(view.left_bits / view.settings.payload_bits)
+        if not slot:
+            self._search, self._scale = search_for(view), view.block_bits / view.settings.payload_bits
+            self._reach = _worlds_last(view.clear_bits_per_hz * (HOPELESS / (view.payload_bits_per_hz * EPISODE_SLOTS)))
+            self._awaited: deque[Singles] = deque()
+            self._expected = np.zeros_like(left)  # of the slots reported
+            self._admitted = self._admit(step, view, np.arange(left.shape[2]), left, np.ones_like(left))
+        while len(self._awaited) > slot - view.reported_slots:
+            self._expected += self._awaited.popleft()
+        got = np.where(left > 0, (1.01 - left) / (0.01 + self._expected), 1)  # 1 for a link that has had nothing yet
+        if self._awaited:  # on a late radio
+            left = np.maximum(left - got * sum(self._awaited), 1e-6) * (left > 0)
+        if slot in REVIEW_SLOTS and len(worlds := np.flatnonzero((abs(got - 1) > MISJUDGED).any(axis=(0, 1)))):
+            self._admitted[..., worlds] = self._admit(step, view, worlds, left, CAUTION * got)
+        snr = _worlds_last(seen.gain * (view.settings.power_mw / seen.noise_mw)[:, :, :, None])
+        blocks, rate = self._search.best(self._search.prepare(snr), _weights(left, slot, self._admitted, self._reach))
+        self._awaited.append(rate * self._scale)
         return {"blocks": blocks.transpose(3, 0, 1, 2)}
 
-    def _rehearsed(self, step: Step, view: DownlinkView) -> list[Singles]:
-        """Prepared channels with fading that depends on the seed, the layout and the slot alone."""
-        snr = (view.mean_gain * (-view.settings.power_mw / view.band.noise_mw)).transpose(1, 2, 3, 0)[:, :, :, None]
-        shape = (*snr.shape[:3], view.band.subchannels, 1)
-        links = draws.mix(np.arange(np.prod(shape))).reshape(shape)
-        keys = draws.derive(draws.layout_keys(self.seed, step.layout, draws.Stream.AGENT), step.slot)
-        slots = np.clip(REHEARSED_GAINS // links.size, 1, EPISODE_SLOTS)
-        faded = (draws.minus_exponential(draws.derive(keys, slot) ^ links) * snr for slot in range(slots))
-        return [self._search.prepare(value.astype(np.float32, order="C")) for value in faded]
-
-    def _admit(self, left: Singles, channels: list[Singles]) -> Bools:
-        """(A, V, W). Where one link at a time would take too many rehearsals, it turns away several."""
-        trying, links = left > 0, left[..., 0].size
-        best, most = trying.copy(), np.full(left.shape[2], -1)
-        worlds = np.arange(left.shape[2])
-        while len(worlds):
-            admitted = trying[..., worlds]
-            unsent = self._rehearse(left[..., worlds], admitted, self._reach[..., worlds], channels)
+    def _admit(self, step: Step, view: DownlinkView, worlds: Ints, left: Singles, got: Singles) -> Bools:
+        """For `worlds`, if links get `got` times the expected rates. A large network turns several away at a time."""
+        channels, links = self._rehearsed(step, view, worlds), left[..., 0].size
+        trying = left > 0
+        best, most, open_ = trying.copy(), np.full(left.shape[2], -1), worlds
+        while len(open_):
+            unsent, admitted, reach, scale = (a.take(open_, 2) for a in (left, trying, self._reach, got * self._scale))
+            for slot in range(view.episode_slot, EPISODE_SLOTS):
+                _, rate = self._search.best(channels[slot % len(channels)], _weights(unsent, slot, admitted, reach))
+                unsent = np.maximum(unsent - rate * scale, 0)
             finished = (unsent == 0).sum(axis=(0, 1))
-            better = finished > most[worlds]
-            best[..., worlds[better]], most[worlds[better]] = admitted[..., better], finished[better]
+            better = finished > most[open_]
+            best[..., open_[better]], most[open_[better]] = admitted[..., better], finished[better]
+
             missed = (unsent * admitted).reshape(links, -1)
             worst = (-missed).argsort(axis=0, kind="stable")[: -(-links // MOST_REHEARSALS)]
             rank, column = np.nonzero(np.take_along_axis(missed, worst, 0))
-            trying[*np.divmod(worst[rank, column], left.shape[1]), worlds[column]] = False
+            trying[*np.divmod(worst[rank, column], left.shape[1]), open_[column]] = False
             if not (again := missed.any(axis=0)).all():
-                worlds, channels = worlds[again], [channel.compress(again, -1) for channel in channels]
-        return best
+                open_, channels = open_[again], [channel.compress(again, -1) for channel in channels]
+        return best.take(worlds, 2)
 
-    def _rehearse(self, left: Singles, admitted: Bools, reach: Singles, channels: list[Singles]) -> Singles:
-        left, admitted, reach = map(np.ascontiguousarray, (left, admitted, reach))
-        for slot in range(EPISODE_SLOTS):
-            _, rate = self._search.best(channels[slot % len(channels)], _weights(left, slot, admitted, reach))
-            left = np.maximum(left - rate * self._payloads, 0)
-        return left
+    def _rehearsed(self, step: Step, view: DownlinkView, worlds: Ints) -> list[Singles]:
+        """Prepared channels with fading that depends on the seed, the layout and the slot alone."""
+        snr = _worlds_last(view.mean_gain[worlds, ..., None] * (view.settings.power_mw / view.band.noise_mw))
+        shape = (*snr.shape[:3], view.band.subchannels, 1)
+        links = draws.mix(np.arange(np.prod(shape))).reshape(shape)
+        keys = draws.derive(draws.layout_keys(self.seed, step.layout[worlds], draws.Stream.AGENT), step.slot)
+        slots = np.clip(REHEARSED_GAINS // links.size, 1, EPISODE_SLOTS)
+        fading = (draws.minus_exponential(draws.derive(keys, slot) ^ links) for slot in range(slots))
+        return [self._search.prepare(minus.astype(np.float32) * -snr) for minus in fading]
 
 
 def _weights(left: Singles, slot: int, admitted: Bools, reach: Singles) -> Singles:
-    """The fourth power of how far each link is behind an even pace, from the share of its payload that is `left`."""
+    """The fourth power of how far each link is behind an even pace."""
     pace = left / (EPISODE_SLOTS - slot)
     behind = np.square(np.square(pace * EPISODE_SLOTS)).clip(1e-20, MOST_WEIGHT)
     return np.where(admitted & (pace <= reach), behind, LEAST_WEIGHT) * (left > 0)
+
+
+def _worlds_last(values: Floats) -> Singles:
+    return values.transpose(*range(1, values.ndim), 0).astype(np.float32, order="C")
