@@ -10,6 +10,7 @@ from v2xlab.bridge.radio.path_loss import SAME_STREET_M, v2i_loss_db, v2v_loss_d
 from v2xlab.bridge.radio.shadowing import quick_shadowing, unit_shadowing
 
 PIECE = 1_600  # pairs at a time, so that the shadowing's temporaries stay in the processor's cache
+_LN_PER_DB = np.array(np.log(10) / 10)
 
 
 def antennas_db(channel: ChannelConfig, scene: Scene) -> tuple[Floats, Floats]:
@@ -20,7 +21,7 @@ def antennas_db(channel: ChannelConfig, scene: Scene) -> tuple[Floats, Floats]:
 
 
 def linear(gain_db: Floats) -> Floats:
-    return np.exp(gain_db * (np.log(10) / 10))
+    return np.exp(gain_db * _LN_PER_DB)
 
 
 class Losses:

@@ -24,13 +24,14 @@ class Nearby(Medium):
     def reset(self, seed: int, layouts: Ints) -> None:
         self._fading_roots = draws.layout_keys(seed, layouts, draws.Stream.FADING)
         self._shadowing_roots = draws.layout_keys(seed, layouts, draws.Stream.SHADOWING)
-        self._world = np.arange(len(layouts))[:, None]
+        self._worlds, self._world = np.array(len(layouts)), np.arange(len(layouts))[:, None]
         self._has_sent, self._present = np.zeros(1, bool), 0
 
     def place(self, scene: Scene) -> None:
         self._busy = np.count_nonzero(self._has_sent[:-1]) > BUSY_SHARE * self._present
         self._has_sent, self._present = np.zeros(scene.node_id.size + 1, bool), int((scene.node_id >= 0).sum())
-        self._scene, self._places, self._near = scene, node_places(scene), Neighbourhood(scene, self._channel.range_m)
+        self._scene, self._near = scene, Neighbourhood(scene, self._channel.range_m)
+        self._places = node_places(scene).T.copy()  # with the worlds last, the row -1 needs no case of its own
         self._fading = make_fading(self._channel, self._subchannels, self._fading_roots, scene)
         # All by node, and last for -1.
         self._sending_db, self._receiving_db = (np.append(db, 0) for db in antennas_db(self._channel, scene))
@@ -40,7 +41,7 @@ class Nearby(Medium):
         self._complete = False
 
     def links(self, tx: Ints, rx: Ints) -> Links:
-        ends = np.array([self._places[self._world, tx], self._places[self._world, rx]])
+        ends = self._places.take(np.array([tx, rx]) * self._worlds + self._world)
         links, mean = self._near.between(*ends), np.zeros(tx.shape)
         sender, listener = ends[:, real := links >= 0]
         mean[real] = self._mean(links[real], self._sending_db.take(sender), listener)
@@ -52,9 +53,9 @@ class Nearby(Medium):
             self._work_out(np.flatnonzero(np.isnan(self._loss_db)))
             self._complete = True
         # A cell is a subchannel on which a row sends. Each has a run of values, one for each neighbour of its sender.
-        used = np.flatnonzero(power_mw > 0)
+        used = (power_mw.ravel() > 0).nonzero()[0]
         row, subchannel = np.divmod(used, subchannels)
-        sender = self._places[self._world, tx].take(row)
+        sender = self._places.take(tx * self._worlds + self._world).take(row)
         self._has_sent[sender] = True
         links, counts = self._near.from_senders(sender)
         listener = self._near.listener.take(links)
@@ -68,12 +69,13 @@ class Nearby(Medium):
         total_mw = np.bincount(listener * subchannels + subchannel.repeat(counts), received_mw, nodes * subchannels)
         total_mw = total_mw.astype(float, copy=False).reshape(nodes, subchannels)  # the sum of nothing is an integer
 
-        receiver, starts = self._places[self._world[..., None], rx], np.arange(len(used)) * nodes
-        codes = np.append(starts.repeat(counts) + listener, len(used) * nodes)
+        receiver, starts = self._places.take(rx * self._worlds + self._world[..., None]), np.arange(len(used)) * nodes
+        codes = starts.repeat(counts) + listener
         wanted = receiver.reshape(worlds * rows, receivers).take(row, 0) + starts[:, None]
-        found = codes.searchsorted(wanted)
         signal_mw = np.zeros((worlds * rows, receivers, subchannels))
-        signal_mw[row, :, subchannel] = np.append(received_mw, 0).take(found) * (codes.take(found) == wanted)
+        if len(codes):
+            found = codes[:-1].searchsorted(wanted)
+            signal_mw[row, :, subchannel] = np.where(codes.take(found) == wanted, received_mw.take(found), 0.0)
         sensed_mw = total_mw[:-1].reshape(worlds, -1, subchannels) if self._sensing else None
         return signal_mw.reshape(*rx.shape, subchannels), total_mw.take(receiver, 0), sensed_mw
 

@@ -1,5 +1,7 @@
 """Who is within range of whom in one scene. Nodes are addressed by their place in its flattened (W, N) arrays."""
 
+from functools import cached_property
+
 import numpy as np
 
 from v2xlab.bridge.contracts import Ints, Scene
@@ -24,12 +26,12 @@ class Neighbourhood:
         ends = present.take(KDTree(points).query_pairs(range_m * 1.000001, output_type="ndarray").T)
         # The tree only proposes: what decides is the sum that ns-3 works out too.
         within = np.subtract(*x_m.take(ends)) ** 2 + np.subtract(*y_m.take(ends)) ** 2 <= range_m * range_m
-        self.ends = ends = ends if within.all() else ends.compress(within, 1)
-        codes = (ends * self._nodes + ends[::-1]).ravel()
-        order = codes.argsort()
-        self._codes = np.append(codes.take(order), np.iinfo(np.int64).max)
-        self.listener = ends[::-1].take(order)
-        self.pair = np.subtract(order, ends.shape[1] * (order >= ends.shape[1]), order)
+        codes = np.sort((ends[0] << 32 | ends[1])[within])
+        self.ends = ends = np.array([codes >> 32, codes & 0xFFFFFFFF])
+        # The links down to lower nodes come first, so a stable sort by sender, which is fast, orders the listeners too.
+        order = ends[::-1].astype(np.min_scalar_type(self._nodes)).argsort(axis=None, kind="stable")
+        self.listener = ends.take(order)
+        self.pair = np.subtract(order, len(codes) * (order >= len(codes)), order)
         self._counts = np.bincount(ends.ravel(), minlength=self._nodes + 1)  # last for the node -1, which has none
         self._firsts = self._counts.cumsum() - self._counts
 
@@ -42,5 +44,11 @@ class Neighbourhood:
 
     def between(self, senders: Ints, listeners: Ints) -> Ints:
         """The link from each sender to its listener; -1 if either is -1, or if they are out of range."""
-        links = self._codes.searchsorted(codes := senders * self._nodes + listeners)
-        return np.where((self._codes.take(links) == codes) & (listeners >= 0), links, -1)
+        links = self._codes.searchsorted(codes := senders << 32 | listeners)
+        return np.where(self._codes.take(links) == codes, links, -1)
+
+    @cached_property
+    def _codes(self) -> Ints:
+        """Each link's two ends in one number, in rising order; then a stop."""
+        senders = np.arange(self._nodes + 1).repeat(self._counts)
+        return np.append(senders << 32 | self.listener, np.iinfo(np.int64).max)

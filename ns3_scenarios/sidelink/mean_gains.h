@@ -3,6 +3,8 @@
 
 #include <ns3/propagation-loss-model.h>
 
+#include <utility>
+
 #include "neighbours.h"
 #include "phy.h"
 
@@ -22,6 +24,9 @@ class MeanGains {
         m_rows.clear();
         m_runs.assign(m_phys.size(), {});
         if (m_settings.rangeM > 0) {
+            m_returns.resize(m_phys.size());
+            std::ranges::for_each(m_returns, [](auto& gains) { gains.clear(); });
+            m_byRow.assign(m_phys.size(), kUnknown);
             m_grid.Clear();
             for (const auto& phy : m_phys) {
                 if (phy->Present()) {
@@ -64,12 +69,19 @@ class MeanGains {
     const Run& RunOf(const SidelinkPhy& from) {
         Run& run = m_runs[from.Index()];
         if (run.first == kNone) {
-            run = {m_gains.size(), m_gains.size() + m_phys.size()};
+            run.first = m_gains.size();
             if (m_settings.rangeM > 0) {
-                m_grid.Around(*from.Where(), [this](std::size_t row) { m_rows.push_back(row); });
-                run.last = m_rows.size();
+                for (const auto& [row, gain] : m_returns[from.Index()]) {
+                    m_byRow[row] = gain;
+                }
+                m_grid.Around(*from.Where(), [this](std::size_t row) {
+                    m_rows.push_back(row);
+                    m_gains.push_back(std::exchange(m_byRow[row], kUnknown));
+                });
+            } else {
+                m_gains.resize(run.first + m_phys.size(), kUnknown);
             }
-            m_gains.resize(run.last, kUnknown);
+            run.last = m_gains.size();
         }
         return run;
     }
@@ -87,17 +99,15 @@ class MeanGains {
     double At(std::size_t at, const SidelinkPhy& from, const SidelinkPhy& to) {
         if (m_gains[at] == kUnknown) {
             m_gains[at] = WorkOut(from, to);
+            if (m_settings.rangeM > 0 && m_runs[to.Index()].first == kNone &&
+                from.Where()->station == to.Where()->station) {
+                m_returns[to.Index()].emplace_back(from.Index(), m_gains[at]);
+            }
         }
         return m_gains[at];
     }
 
     double WorkOut(const SidelinkPhy& from, const SidelinkPhy& to) const {
-        // Between nodes of one kind the gain is the same in both directions.
-        if (const Run& back = m_runs[to.Index()]; back.first != kNone && from.Where()->station == to.Where()->station) {
-            if (const std::size_t at = Find(back, from); at != kNone && m_gains[at] != kUnknown) {
-                return m_gains[at];
-            }
-        }
         const double sendingDb = from.Where()->station ? m_settings.stationGainDbi : m_settings.vehicleGainDbi;
         const double receivingDb = to.Where()->station ? m_settings.stationGainDbi - m_settings.stationNoiseFigureDb
                                                        : m_settings.vehicleGainDbi - m_settings.vehicleNoiseFigureDb;
@@ -111,6 +121,9 @@ class MeanGains {
     std::vector<Run> m_runs;
     std::vector<std::uint32_t> m_rows;
     std::vector<double> m_gains;
+    // Between nodes of one kind the gain is the same both ways, so it is left for the other end's run: row and gain.
+    std::vector<std::vector<std::pair<std::uint32_t, double>>> m_returns;
+    std::vector<double> m_byRow;  // unknown, except while a run is made
 };
 
 }  // namespace v2xlab

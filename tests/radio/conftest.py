@@ -15,6 +15,29 @@ def backend(request):
     return request.param
 
 
+@pytest.fixture(params=["numpy", pytest.param("ns3+shm", marks=pytest.mark.ns3)])
+def either(request):
+    """Both radios, for tests to which the transport adds nothing."""
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def bare():
+    """Settings with which a mean gain is the path loss alone."""
+    gains = ("vehicle_gain_dbi", "station_gain_dbi", "vehicle_noise_figure_db", "station_noise_figure_db")
+    return dict.fromkeys((*gains, "v2v_shadowing_db", "v2i_shadowing_db"), 0)
+
+
+@pytest.fixture(scope="session")
+def loss_db():
+    """(W, nodes - 1) minus the mean gain from node 0 to each of the others."""
+
+    def loss_db(radio, nodes, worlds=1):
+        return -10 * np.log10(radio.gains(np.tile([[0, node] for node in range(1, nodes)], (worlds, 1, 1))).mean)
+
+    return loss_db
+
+
 @pytest.fixture
 def start():
     """A radio such as "ns3+shm", reset and with `scene` placed. It is closed after the test."""
