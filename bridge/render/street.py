@@ -40,6 +40,7 @@ class Street:
         seen = self._seen(at)
         self._nodes(pen, scene, rows[seen].tolist(), at[seen])
         for point, reach_px in crosses:
+            pen.cross(point.real, point.imag, reach_px + 0.5, COLOURS["paper"], reach_px / 2.5 + 2)
             pen.cross(point.real, point.imag, reach_px, width_px=reach_px / 2.5)
         return pen.image()
 
@@ -97,7 +98,7 @@ class Street:
                 for subchannel in () if fan and miss else subchannels[: 1 if fan else FEW]:
                     arc, colour = self._arc(start, end, 0 if fan else subchannel / len(colours)), colours[subchannel]
                     for piece in arc.reshape(-1, 2, 2) if miss else [arc]:
-                        pen.line(piece, tint(colour, 0.45) if fan else colour, 0.5 if fan else 1.5)
+                        pen.line(piece, colour, 0.5 if fan else 1.5)
                 if miss and fan:
                     crosses.append((end, 2.5))
                 elif miss:

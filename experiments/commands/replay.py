@@ -48,9 +48,12 @@ def replay(
         if is_scenario(sides[0][0].task):
             raise ConfigError(_NO_PICTURE)
         if beside is not None:
-            sides.append(_beside(sides[0][0], beside))
-            with ready_agent(*sides[1]):
-                pass  # a fault in the second agent shows before the first one plays
+            try:
+                sides.append(_beside(sides[0][0], beside))
+                with ready_agent(*sides[1]):
+                    pass  # a fault in the second agent shows before the first one plays
+            except ConfigError as error:
+                raise ConfigError(f"--beside: {error}") from error
         recordings = []
         for plan, folder in sides:
             with terminal.progress(f"Recording {user_files.short(plan.agent)}") as advance:

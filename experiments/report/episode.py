@@ -44,15 +44,16 @@ def subchannel_figure(snapshot: Snapshot) -> Figure:
     sharing: dict[tuple[int, int], list[int]] = {}
     for use, cell in enumerate(zip(snapshot.slot, snapshot.subchannel, strict=True)):
         sharing.setdefault(cell, []).append(use)
-    boxes, faces = [], []
+    boxes, faces, both_kinds = [], [], len(set(snapshot.to_station)) > 1
     lost: list[list[tuple[float, float]]] = [[], []]  # in pale cells and in dark ones
     for (slot, subchannel), uses in sharing.items():
         edges = np.linspace(subchannel - 0.45, subchannel + 0.45, len(uses) + 1)
         for use, low, high in zip(uses, edges, edges[1:], strict=False):
             boxes.append([(slot, low), (slot + 1, low), (slot + 1, high), (slot, high)])
-            faces.append(to_rgba(_colour(snapshot, snapshot.sender[use]), 1.0 if snapshot.to_station[use] else 0.35))
+            dark = snapshot.to_station[use] or not both_kinds
+            faces.append(to_rgba(_colour(snapshot, snapshot.sender[use]), 1.0 if dark else 0.35))
             if not snapshot.delivered[use]:
-                lost[snapshot.to_station[use]].append((slot + 0.5, (low + high) / 2))
+                lost[dark].append((slot + 0.5, (low + high) / 2))
     axes.add_collection(PolyCollection(boxes, facecolors=faces, edgecolors="white", linewidths=0.3))
     for cells, shade in zip(lost, ("black", "white"), strict=True):
         axes.plot(*np.reshape(cells, (-1, 2)).T, "x", color=shade, markersize=2.5, markeredgewidth=0.7)
@@ -69,7 +70,7 @@ def subchannel_figure(snapshot: Snapshot) -> Figure:
         Patch(facecolor=GREY, alpha=0.35, label="between vehicles"),
         Line2D([], [], linestyle="", marker="x", color=GREY, label="lost"),
     ]
-    figure.legend(handles=kinds, loc="outside lower center", ncols=3, handlelength=1)
+    figure.legend(handles=kinds if both_kinds else kinds[2:], loc="outside lower center", ncols=3, handlelength=1)
     return figure
 
 
