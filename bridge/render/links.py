@@ -11,7 +11,7 @@ FEW = 8  # receivers of one transmission; more are drawn as a faint fan
 
 
 class Links(NamedTuple):
-    """The U transmissions of the first world that had any power. Nodes are given by id, since rows change hands."""
+    """The U transmissions of the first world that were on the air. Nodes are given by id, since rows change hands."""
 
     slot: int
     sender: Ints  # (U,)
@@ -24,7 +24,11 @@ class Links(NamedTuple):
     @classmethod
     def of(cls, scene: Scene, sent: Sent, report: Report, lost: Bools) -> Self:
         """`scene` is the one in which `sent` was sent, and `lost` is `Task.lost`'s answer."""
-        uses = sent.power_mw[0] > 0
+        node_id, station, uses = scene.node_id[0], scene.kind[0] == Kind.STATION, sent.power_mw[0] > 0
+        if (from_station := np.append(station, False)[sent.tx[0]]).any():
+            # A station's stack may schedule otherwise than it was asked to. Receivers in reach tell what it did.
+            in_reach = ((sent.rx[0] >= 0) & (report.outcome[0] <= Outcome.OK)).any(axis=1)
+            uses = np.where((from_station & in_reach)[:, None], report.signal_mw[0].any(axis=1), uses)
         rows = np.flatnonzero(uses.any(axis=1) & (sent.tx[0] >= 0))
         tx, rx, lost = sent.tx[0, rows], sent.rx[0, rows], lost[0, rows]
         empty_handed = (report.bits[0, rows] == 0) & (sent.bits[0, rows, None] > 0)
@@ -35,7 +39,6 @@ class Links(NamedTuple):
             order = np.where(rx < 0, np.inf, np.hypot(offset_m[..., 0], offset_m[..., 1])).argsort(axis=1)
             order = order[:, : (rx >= 0).sum(axis=1).max(initial=0)]
             rx, missed = np.take_along_axis(rx, order, 1), np.take_along_axis(missed, order, 1)
-        node_id, station = scene.node_id[0], scene.kind[0] == Kind.STATION
         cellular = station[tx] | (station[rx] & (rx >= 0)).any(axis=1)
         receiver = np.where(rx < 0, -1, node_id[rx]).astype(np.int32)
         return cls(report.slot, node_id[tx], uses[rows], lost, cellular, receiver, missed)

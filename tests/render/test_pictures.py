@@ -44,7 +44,8 @@ def test_links_are_those_that_a_plain_loop_finds(seed, senders, width, packets):
     bits = rng.choice([0, 50, 100], rx.shape)
     outcome = np.where(bits == 100, Outcome.OK, Outcome.LOST)
     sent = Sent(tx[None], np.full((1, senders), 100), power_mw[None], rx[None], tx[None] if packets else None)
-    links = Links.of(scene(xy_m, ids, kind=kind), sent, Report(7, bits[None], outcome[None], *[None] * 4), lost[None])
+    report = Report(7, bits[None], outcome[None], (power_mw[:, None] * (rx >= 0)[..., None])[None], None, None, None)
+    links = Links.of(scene(xy_m, ids, kind=kind), sent, report, lost[None])
 
     real = [t for t in range(senders) if tx[t] >= 0 and power_mw[t].any()]
     assert links.sender.tolist() == [ids[tx[t]] for t in real]
@@ -54,6 +55,14 @@ def test_links_are_those_that_a_plain_loop_finds(seed, senders, width, packets):
         for kept, wanted in [(links, expected), (links.nearest(FEW), expected[:FEW])]:
             assert {pair for pair in zip(kept.receiver[k], kept.missed[k], strict=True) if pair[0] >= 0} == set(wanted)
         assert links.cellular[k] == any(kind[r] for r in [tx[t], *(r for _, r, _ in heard)])
+
+
+@pytest.mark.parametrize(("outcome", "shown"), [(Outcome.OK, 2), (Outcome.TOO_WEAK, 0)])
+def test_a_stations_subchannels_are_those_on_which_its_signal_arrived(outcome, shown):
+    (sent, report), lost = one_link(0)
+    signal_mw = np.array([[[[0, 0, outcome == Outcome.OK]]]])
+    report = report._replace(outcome=np.full((1, 1, 1), outcome), signal_mw=signal_mw)
+    assert Links.of(scene([(0, 0), (9, 0)], kind=[1, 0]), sent, report, lost).uses.nonzero()[1].tolist() == [shown]
 
 
 @pytest.mark.parametrize("subchannel", range(3))
@@ -79,8 +88,9 @@ def test_a_map_in_utm_looks_as_it_does_at_the_origin():
 
 def test_frames_keep_their_size_as_rows_empty_grow_and_change_hands():
     painter, places = Painter(3, 100), [(0, 0), (100, 0), (50, 20)]
+    (sent, report), lost = one_link(0)
     frames = [
-        painter.frame(scene(np.zeros((0, 2))), None, None),
+        painter.frame(scene(np.zeros((0, 2))), (sent._replace(tx=sent.tx - 1, rx=sent.rx - 2), report), lost),
         painter.frame(scene(places[:2]), *one_link(0, slot=98)),
         painter.frame(scene(places, ids=[0, 5, -1], slot=100), *one_link(1, slot=99)),
     ]
