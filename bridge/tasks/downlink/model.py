@@ -14,7 +14,7 @@ from v2xlab.bridge.tasks.base import TaskSettings
 EPISODE_SLOTS = 100  # also the deadline
 MAX_STATIONS = MAX_LOAD = 100
 MAX_FLUID_STATIONS = 7
-MIN_SPACING_M, MAX_SPACING_M = 50, 5000
+MIN_SPACING_M, MAX_SPACING_M = 100, 5000
 FADED = float(np.exp(-np.euler_gamma))  # at a high SNR, Rayleigh fading costs as much rate as this factor does
 
 

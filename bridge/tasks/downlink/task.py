@@ -45,7 +45,6 @@ class DownlinkTask(Task):
     agent_name = "station"
     shares = frozenset({"success_rate", "v2v_success_rate", "fluid_bound"})
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = presets.PRESETS
-    effort = Effort(slots=256_000, episodes=1000)
     settings: DownlinkSettings
 
     def __init__(self, settings: DownlinkSettings, worlds: int, band: Band) -> None:
@@ -53,6 +52,8 @@ class DownlinkTask(Task):
         stations, vehicles, v2v_pairs = settings.stations, int(settings.loads.max()), settings.v2v_pairs
         if v2v_pairs:
             self.needs = frozenset({Feature.SIDELINK})
+        # A large network gives as many samples in fewer episodes.
+        self.effort = Effort(slots=256_000, episodes=int(np.clip(15_000 // settings.loads.sum(), 32, 1000)))
         self.traffic = cells.traffic(settings)
         self._shape = worlds, stations, vehicles, band.subchannels
         self._served, self._v2v = np.s_[:, :, :vehicles], np.s_[:, :, vehicles:]
