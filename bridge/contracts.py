@@ -70,6 +70,7 @@ class Traffic:
     road_m: float = 5000.0  # the highway's length; times the density, the lone vehicles of any built-in map
     stations: int = 1
     stations_m: tuple[float, ...] = ()  # how far along the highway each stands; evenly spread if empty
+    evenly: bool = False  # on a built-in map each lone vehicle starts in its own equal stretch of lane, not anywhere
 
     @property
     def lone_vehicles(self) -> int:
