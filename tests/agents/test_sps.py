@@ -26,7 +26,7 @@ SETTINGS, BAND = BroadcastSettings(rate_hz=50, subchannels=2), Band(2, 10 * 180e
 def view_of(rssi_mw, deaf, reserved_mw, rows=(0,)):
     """Every vehicle in `rows` has sensed the same."""
     known = (np.array([array] * len(rows)) for array in (rssi_mw, deaf, reserved_mw))
-    sensed = Sensed(np.zeros(len(rows), int), np.array(rows), *known, None, None)
+    sensed = Sensed(np.zeros(len(rows), int), np.array(rows), *known, None, None, None, None)
     return BroadcastView(SETTINGS, BAND, 1000, (1, 50), sensed, None)
 
 

@@ -124,7 +124,7 @@ def test_a_vehicle_knows_what_it_measured_and_decoded_and_no_more():
         ids, xy = scene.node_id[0].tolist(), scene.position_m[0, :, :2]
         assert view.sensed.row.tolist() == np.flatnonzero(step.acting[0]).tolist()
         views += [
-            (step.slot, ids[row], xy[row], [a[d] for a in view.sensed[2:]]) for d, row in enumerate(view.sensed.row)
+            (step.slot, ids[row], xy[row], [a[d] for a in view.sensed[2:7]]) for d, row in enumerate(view.sensed.row)
         ]
         rssi |= {(node, step.slot): env.last[1].sensed_mw[0, row] for row, node in enumerate(ids)}
         for a, s, heard in packets(env):

@@ -16,9 +16,7 @@ _PUBLISHED_BYTES, _PUBLISHED_THRESHOLD_DBM = 190, -90.5
 
 def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """The channel's settings for the user's number of subchannels. The radio's preset goes over them."""
-    checked = BroadcastSettings.parse(
-        {"candidates": 1} | {key: given[key] for key in ("subchannels", "packet_bytes") if key in given}
-    )
+    checked = BroadcastSettings.parse({key: given[key] for key in ("subchannels", "packet_bytes") if key in given})
     width_hz = _CARRIER_BLOCKS // checked.subchannels * RESOURCE_BLOCK_HZ
     values = {
         "channel.carrier_ghz": 5.9,

@@ -21,6 +21,8 @@ _STATE: dict[str, Any] = {
     "phase": -1,  # packets are generated in the slots that equal it, modulo the period
     "offset": 0,  # slots from there to the reserved one
     "subchannel": 0,
+    "resource": -1,  # both in one number, once it has chosen
+    "since": 0,  # the slot in which that last changed
     "power_mw": 0.0,
     "counter": 0,  # packets left on the resource; 0 if it holds none
     "due": _NEVER,  # the slot of its latest packet, sent or waiting
@@ -53,6 +55,8 @@ class Fleet:
     phase: Ints
     offset: Ints
     subchannel: Ints
+    resource: Ints
+    since: Ints
     power_mw: Floats
     counter: Ints
     due: Ints
@@ -112,6 +116,8 @@ class Fleet:
         return fresh[self.counter[fresh] == 0]
 
     def reserve(self, vehicles: Ints, choice: Choice, slot: int) -> None:
+        resource = choice.offset * self._settings.subchannels + choice.subchannel
+        self.since[vehicles[resource != self.resource[vehicles]]], self.resource[vehicles] = slot, resource
         self.offset[vehicles], self.subchannel[vehicles] = choice.offset, choice.subchannel
         self.power_mw[vehicles], self.due[vehicles] = 10 ** (choice.power_dbm / 10), choice.offset + slot
         self._draw_counter(vehicles)

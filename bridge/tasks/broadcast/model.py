@@ -27,6 +27,7 @@ Singles = NDArray[np.float32]
 class BroadcastSettings(TaskSettings):
     density_per_km: float = Field(100.0, gt=0, le=10_000, description="Vehicles per km of road, all lanes together.")
     road_m: float = Field(5000.0, ge=100, le=1e6, description="The highway's length; times the density, the vehicles.")
+    evenly: bool = Field(False, description="Space the vehicles of a built-in map about evenly, and not at random.")
     min_speed_mps: float = Field(70 / 3.6, ge=0, description="The slowest vehicle's speed on a built-in map.")
     max_speed_mps: float = Field(70 / 3.6, ge=0, description="The fastest one's.")
     rate_hz: float = Field(10.0, ge=1, le=50, description="Packets a second, and so the reservation period.")
@@ -37,7 +38,7 @@ class BroadcastSettings(TaskSettings):
     keep_probability: float = Field(0.0, ge=0, le=0.8, description="Of keeping a resource whose counter runs out.")
     rsrp_threshold_dbm: float = Field(-110.0, ge=-128, le=0, description="The pool's, for excluding reservations.")
     range_m: float = Field(500.0, ge=NEAR_M, le=2000, description="Vehicles within it try to decode a packet.")
-    candidates: int = Field(20, ge=1, le=400, description="Resources on a learner's short list.")
+    candidates: int = Field(25, ge=2, le=400, description="Resources on a learner's short list.")
     power_steps_db: tuple[Annotated[float, Field(ge=-30, le=0)], ...] = Field(
         (0.0, -6.0), min_length=1, max_length=8, description="A learner's powers, from `power_dbm`."
     )
@@ -53,7 +54,7 @@ class BroadcastSettings(TaskSettings):
             )
         if self.generation == "etsi" and self.period_slots < 100:
             raise ValueError(f"generation='etsi' sends 10 packets a second at most. Lower rate_hz={self.rate_hz:g}.")
-        if self.candidates > self.window_slots * self.subchannels:
+        if self.candidates - 1 > self.window_slots * self.subchannels:
             raise ValueError(
                 f"candidates={self.candidates} is more than the {self.window_slots * self.subchannels} resources "
                 "that a vehicle can choose from. Lower it."
@@ -88,6 +89,8 @@ class Sensed(NamedTuple):
     # (D, L, S, 4) the reserving vehicle's x and y in m and their rates in m/s, less this one's; NaN unless the packet
     # itself was decoded, as a control message names no sender
     reserver: Floats
+    own: Ints  # (D,) the resource that it has held until now, as k x S + s; -1 for a newcomer
+    held_ms: Ints  # (D,) since it moved there
 
 
 class BroadcastView(NamedTuple):

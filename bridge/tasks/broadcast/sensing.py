@@ -74,7 +74,8 @@ class Senses:
         reserver -= fleet.motion.take(own[..., None], 0)
         reserver[name == 0] = np.nan
         deaf = fleet.last_sent[own] - (slot - self._period) == self._ahead
-        return Sensed(world, row, rssi_mw, deaf, power_mw[:, :, 0], power_mw[:, :, 1], reserver)
+        held = fleet.resource[vehicles], slot - fleet.since[vehicles]
+        return Sensed(world, row, rssi_mw, deaf, power_mw[:, :, 0], power_mw[:, :, 1], reserver, *held)
 
     def busy(self, slot: int) -> tuple[Ints, Ints]:
         """Of each vehicle's subchannels in the mobility step that ends at `slot`: those busy, and those measured."""

@@ -63,7 +63,8 @@ class BroadcastTask(Task):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "standard": {},
         "3gpp": {"channel.range_m": 1500.0},
-        "gonzalez-martin": {"range_m": 750.0},  # as far as its control messages carry
+        # The authors' model spaces vehicles evenly, and its control messages carry this far.
+        "gonzalez-martin": {"evenly": True, "range_m": 750.0},
     }
     settings: BroadcastSettings
 
@@ -82,6 +83,7 @@ class BroadcastTask(Task):
             density_per_km=settings.density_per_km,
             road_m=settings.road_m,
             stations=0,
+            evenly=settings.evenly,
         )
         vehicles, choices = max(1, self.traffic.vehicles), settings.candidates * len(settings.power_steps_db)
         self.effort = Effort(112_000, min(8, max(2, 2000 // vehicles)), training_worlds=1, evaluation_worlds=1)
