@@ -31,7 +31,7 @@ def user_mobility(
             "A task cannot drive vehicles on your own map or trace, whose traffic is recorded before the radio runs. "
             f"Set closed_loop=false, or use the mobility sumo or kinematic on one of: {', '.join(NETWORKS)}."
         )
-    if sites and traffic.stations != 1 and len(sites) != traffic.stations:
+    if sites and len(sites) != traffic.stations:
         raise ConfigError(
             f"sites has {len(sites)} points, and the task {traffic.stations} stations. Give one for each."
         )

@@ -41,7 +41,7 @@ def drive(
     generator = Generator(area, vehicles, seed) if vehicles else None
     with store.scratch() as folder, _blaming(area):
         options = [*_stage(area, folder), "--seed", str(seed % 2**31), "--no-step-log", "--no-warnings"]
-        sumo = Connection([*options, "--delay", "0"], timeout_s, cwd=folder, gui=gui, fallback=_FALLBACK)
+        sumo = Connection(options, timeout_s, cwd=folder, gui=gui, fallback=_FALLBACK)
         try:
             yield from _frames(sumo, generator, inserter)
         finally:

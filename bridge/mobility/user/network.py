@@ -12,7 +12,7 @@ import numpy as np
 from v2xlab.bridge.contracts import Floats
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility.user import xml_files
-from v2xlab.bridge.mobility.user.osm import converted
+from v2xlab.bridge.mobility.user.osm import converted, projected
 from v2xlab.bridge.mobility.user.scenario import Scenario, read_scenario
 
 CAR_M = 5.0
@@ -44,7 +44,7 @@ class Roads(NamedTuple):
     turns: list[tuple[str, str, bool]]  # from edge, to edge, and whether it turns round
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Area:
     """A user's map. Each part is read when it is first asked for."""
 
@@ -79,18 +79,17 @@ class Area:
     @cached_property
     def buildings(self) -> list[Floats]:
         """The outlines of the polygons whose type is `building` or `building.KIND`."""
-        outlines = []
+        outlines, in_degrees = [], []
         for file in self.scenario.originals("additional-files"):
             with xml_files.readable(file):
-                for element in _elements([file]):
-                    family, _, kind = element.get("type", "").lower().partition(".")
-                    if element.tag == "poly" and family == "building" and kind != "no":
-                        if element.get("geo", "").lower() in ("1", "true", "yes", "on", "x"):
-                            raise ConfigError(
-                                f"{file} gives its buildings in longitude and latitude. Write it again with "
-                                "polyconvert --net-file, without --proj.plain-geo."
-                            )
+                for element in filter(_is_building, _elements([file])):
+                    if element.get("geo", "").lower() in ("1", "true", "yes", "on", "x"):
+                        in_degrees.append(element.attrib["shape"])
+                    else:
                         outlines.append(_points(element.attrib["shape"]))
+        if in_degrees:
+            polygons = filter(_is_building, _elements([projected(in_degrees, self.scenario)]))
+            outlines += [_points(element.attrib["shape"]) for element in polygons]
         return [outline for outline in outlines if len(outline) >= 3]
 
     @cached_property
@@ -110,9 +109,6 @@ class Area:
                     lengths[at.get("id", "")] = float(at.get("length") or LENGTHS_M.get(at.get("vClass", ""), CAR_M))
         return lengths
 
-    def __hash__(self) -> int:
-        return hash(self.scenario.digest())
-
 
 def area_of(scenario: Scenario) -> Area:
     """The same object for as long as the files are unchanged. An extract is converted now."""
@@ -128,6 +124,11 @@ def _elements(files: Sequence[Path]) -> Iterator[Element]:
     for file in files:
         with xml_files.opened(file) as stream:
             yield from xml_files.children(stream)
+
+
+def _is_building(element: Element) -> bool:
+    family, _, kind = element.get("type", "").lower().partition(".")
+    return element.tag == "poly" and family == "building" and kind != "no"
 
 
 def _add_edge(edge: Element, roads: Roads) -> set[str]:

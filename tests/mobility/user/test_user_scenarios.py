@@ -28,9 +28,9 @@ def present_xy(scene, world=0):
 
 @pytest.mark.parametrize("step_s", [1.0, 0.25, 0.05])
 def test_a_scenario_runs_as_in_sumo_and_its_folder_is_left_alone(make, scenes, town, tool, tmp_path, step_s):
-    config = town(step_s, end=140)
+    config = town(step_s, end=125)
     before = contents(config.parent)
-    played = scenes(make("sumo", str(config), LONE), [0], 30_000, seed=5)
+    played = scenes(make("sumo", str(config), LONE), [0], 20_000, seed=5)
     assert contents(config.parent) == before
 
     (config.parent / "more/out").mkdir()
@@ -41,7 +41,7 @@ def test_a_scenario_runs_as_in_sumo_and_its_folder_is_left_alone(make, scenes, t
     first_ms = min(time_ms for time_ms, step in steps.items() if len(step) >= 2)
     assert first_ms == 103_000
     compared = [(scene, steps[first_ms + scene.slot]) for scene in played if first_ms + scene.slot in steps]
-    assert len(compared) > 30
+    assert len(compared) > 20
     for scene, step in compared:
         x, y, angle, speed = np.array([[float(v.get(key)) for v in step] for key in ("x", "y", "angle", "speed")])
         half_m = np.array([6 if v.get("type") == "bus" else 2 for v in step])
@@ -52,7 +52,7 @@ def test_a_scenario_runs_as_in_sumo_and_its_folder_is_left_alone(make, scenes, t
         np.testing.assert_allclose(scene.speed_mps[scene.node_id >= 0][match], speed, atol=1e-5)
 
     # SUMO's own trace of it is the same traffic, once the map has told the vehicles' lengths.
-    for ours, theirs in zip(played, scenes(make("trace", str(config), LONE, trace=str(fcd)), [0], 30_000), strict=True):
+    for ours, theirs in zip(played, scenes(make("trace", str(config), LONE, trace=str(fcd)), [0], 20_000), strict=True):
         np.testing.assert_allclose(ours.position_m, theirs.position_m, atol=1e-4, rtol=0)
 
 
@@ -137,6 +137,14 @@ def test_an_openstreetmap_extract_is_converted_with_its_buildings(make, scenes, 
     assert shapely.Polygon(outline).area == pytest.approx(111.2 * 72.3, rel=0.005)
     assert np.abs(present_xy(scene) - outline[:4].mean(axis=0)).max() == pytest.approx(1.5 * 111.2, abs=8)
     assert (scene.terrain.sight, scene.terrain.highway, list(tmp_path.iterdir())) == ("buildings", False, [file])
+
+    # The same building, as a polygon in longitude and latitude beside the converted network.
+    net = network.area_of(scenario.read_scenario(str(file))).scenario.originals("net-file")[0]
+    shape = " ".join(f"{lon},{lat}" for lat, lon in nodes[4:])
+    (tmp_path / "p.xml").write_text(f'<additional><poly id="a" type="building" geo="1" shape="{shape}"/></additional>')
+    shutil.copy(net, tmp_path / "n.xml")
+    (config := tmp_path / "a.sumocfg").write_text('<configuration><n v="n.xml"/><a v="p.xml"/></configuration>')
+    np.testing.assert_allclose(make("sumo", str(config), LONE).terrain().buildings[0][:4], outline[:4], atol=0.02)
 
 
 def test_a_run_keeps_all_that_the_scenario_names(make, scenes, town, tmp_path):

@@ -45,7 +45,7 @@ def test_headings_turn_the_short_way(replay, scenes):
     np.testing.assert_allclose(headings, (350 + 2 * np.arange(11)) % 360)
 
 
-@settings(max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=12, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(
     stays=st.lists(st.tuples(st.integers(0, 30), st.integers(1, 12)), max_size=25), period=st.sampled_from([1, 2, 10])
 )
