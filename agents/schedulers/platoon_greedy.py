@@ -62,7 +62,7 @@ class Greedy(Agent):
             mine = cross[:, world, me]
             heard -= mine * radiated(power_mw[world, me, None])
             power_mw[world, me] = 0
-            # What each other leader's choice is worth with this one silent, on its subchannel at each level, or on another.
+            # What each other leader's choice is worth with this one silent, on its subchannel or on another, by level.
             cell = first_cell + subchannel
             signal, rest, added = (a.reshape(len(a), -1).take(cell, axis=1)[:, None] for a in (own, heard, mine))
             others = signal * power_mw.take(cell) / (rest + tried_mw * added)

@@ -34,7 +34,7 @@ def setbacks_m(network: Network, traffic: Traffic) -> Floats:
     if network.queue_gap_m is None:
         return np.zeros(traffic.platoons)
     each_m = traffic.gap_m * (traffic.platoon_size - 1) + network.queue_gap_m
-    return np.arange(traffic.platoons) // len(network.starts) * each_m
+    return np.arange(traffic.platoons) // len(network.starts) * np.float64(each_m)
 
 
 class Planner:

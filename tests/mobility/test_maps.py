@@ -12,14 +12,15 @@ from v2xlab.bridge.contracts import Traffic
 from v2xlab.sumo_maps import NETWORKS
 
 SIGNIFICANCE = 1e-4  # the draws are seeded, so a test passes always or never
-HEADINGS_DEG = [180, 0, 270, 90] * 2
-# Of the first eight platoons: each lane's fixed coordinate, and the range of the leader's other one.
+HEADINGS_DEG = {"crossroads": [180, 0, 270, 90] * 2, "grid": [180, 0, 270, 90] * 2, "highway": [90, 270] * 3}
+# Of the first platoons: each lane's fixed coordinate, and the range of the leader's other one.
 START_LANES_M = {
     "crossroads": ([-1.75, 1.75, 1.75, -1.75, -5.25, 5.25, 5.25, -5.25], [(-250, 250)] * 8),
     "grid": (
         [247.375, 125.875, 217.375, 430.375, 372.375, 250.875, 433.875, 646.875],
         [(3.5, 649.5), (0, 646), (3.5, 375), (0, 371.5)] * 2,
     ),
+    "highway": ([-2, 2, -6, 6, -10, 10], [(2100, 2500), (2500, 2900)] * 3),
 }
 
 
@@ -34,19 +35,20 @@ def test_links_are_long_axis_parallel_and_lead_on(map_name):
 
 
 def test_leaders_start_uniformly_on_their_lanes_at_independent_uniform_speeds(make, traffic, map_name):
-    scene = make("kinematic", map_name, replace(traffic, platoons=8)).reset(0, np.arange(4_000), 0)
+    headings_deg = HEADINGS_DEG[map_name]
+    scene = make("kinematic", map_name, replace(traffic, platoons=len(headings_deg))).reset(0, np.arange(4_000), 0)
 
     leaders_m, speed_mps = scene.position_m[:, :-1:5], scene.speed_mps[:, :-1:5]
-    assert (scene.heading_deg[:, :-1:5] == HEADINGS_DEG).all()
+    assert (scene.heading_deg[:, :-1:5] == headings_deg).all()
     assert_array_equal(scene.speed_mps[:, :-1], np.repeat(speed_mps, 5, axis=1))
     shares = list((speed_mps.T - 10) / 5)
     for platoon, (lane_m, (low_m, high_m)) in enumerate(zip(*START_LANES_M[map_name], strict=True)):
-        across = platoon // 2 % 2
+        across = headings_deg[platoon] // 90 % 2
         assert (leaders_m[:, platoon, across] == lane_m).all()
         shares.append((leaders_m[:, platoon, 1 - across] - low_m) / (high_m - low_m))
     assert 0 <= np.min(shares) < np.max(shares) <= 1
     assert min(stats.kstest(share, "uniform").pvalue for share in shares) > SIGNIFICANCE
-    assert_allclose(np.corrcoef(shares), np.eye(16), atol=4 / np.sqrt(4_000))
+    assert_allclose(np.corrcoef(shares), np.eye(2 * len(headings_deg)), atol=4 / np.sqrt(4_000))
 
 
 @pytest.mark.parametrize(("map_name", "lanes"), [("crossroads", 8), ("grid", 24)])

@@ -32,18 +32,20 @@ def test_rows_are_platoons_from_the_leader_back_then_the_roadside_unit(make, pla
     assert (run.kind == [Kind.VEHICLE] * 35 + [Kind.STATION]).all()
     assert (run.group == [*np.repeat(range(7), 5), -1]).all()
     assert (run.position_m[..., :-1, 2] == 1.5).all()
-    assert (run.position_m[..., -1, :] == {"crossroads": [0, 0, 25], "grid": [375, 649.5, 25]}[map_name]).all()
+    station_m = {"crossroads": [0, 0], "grid": [375, 649.5], "highway": [2500, -47]}[map_name]
+    assert (run.position_m[..., -1, :] == [*station_m, 25]).all()
     assert not np.any([run.speed_mps[..., -1], run.odometer_m[..., -1]])
-    assert [field.dtype for field in run[1:]] == [np.int64] * 3 + [np.float64] * 4
+    assert [field.dtype for field in run[1:8]] == [np.int64] * 3 + [np.float64] * 4
 
 
 @pytest.mark.parametrize(("size", "gap_m"), [(5, 25), (30, 1), (31, 100), (2, 10_000)])
 def test_followers_start_in_line_behind_their_leader(make, traffic, name, map_name, size, gap_m):
-    mobility = make(name, map_name, replace(traffic, platoon_size=size, gap_m=gap_m))
+    platoons = 6 if map_name == "highway" and gap_m == 10_000 else 7  # a seventh would queue up behind the first
+    mobility = make(name, map_name, replace(traffic, platoons=platoons, platoon_size=size, gap_m=gap_m))
     scene = mobility.reset(0, np.arange(4), 0)
 
-    xy_m = scene.position_m[:, :-1, :2].reshape(4, 7, size, 2)
-    heading = np.radians(scene.heading_deg[:, :-1]).reshape(4, 7, size)[..., 1:]
+    xy_m = scene.position_m[:, :-1, :2].reshape(4, platoons, size, 2)
+    heading = np.radians(scene.heading_deg[:, :-1]).reshape(4, platoons, size)[..., 1:]
     assert_allclose(-np.diff(xy_m, axis=2), gap_m * np.stack([np.sin(heading), np.cos(heading)], -1), atol=ROUNDING_M)
     assert distance_to_roads_m(xy_m, mobility.terrain().roads).max() == 0
 
@@ -61,7 +63,7 @@ def test_f15_a_vehicle_is_at_x0_plus_vt(make, play, name):
 
 def test_followers_pass_through_their_leaders_positions(make, play, name, map_name):
     # At 20 m/s and 30 m, each vehicle is 15 steps behind the one ahead.
-    run = play(make(name, map_name, Traffic(9, 4, 30, 20, 20)), range(3), 120_000)
+    run = play(make(name, map_name, Traffic(9, 4, 30, 20, 20, road_m=1000)), range(3), 120_000)
 
     position_m = run.position_m[:, :, :-1].reshape(-1, 3, 9, 4, 3)
     assert_allclose(position_m[15:, :, :, 1:], position_m[:-15, :, :, :-1], rtol=0, atol=ROUNDING_M)
@@ -97,7 +99,7 @@ def test_a_layout_depends_on_its_seed_and_number_alone(make, play, name, map_nam
     used.step()  # and abandoned
     batch = play(used, [7, 2**40, *range(10), 2**40], 45_000, seed=5)
 
-    for own, shared in zip(alone[1:], batch[1:], strict=True):
+    for own, shared in zip(alone[1:8], batch[1:8], strict=True):
         assert_array_equal(shared[:301, 1], own[:, 0])
         assert_array_equal(shared[:301, -1], own[:, 0])
     assert (batch.speed_mps[0, 0, :-1] != alone.speed_mps[0, 0, :-1]).all()

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.mobility import MOBILITIES, check_stretch
+from v2xlab.bridge.mobility import check_stretch
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from v2xlab.bridge.mobility import MOBILITIES, check_stretch
         ("sumo", "x" * 5_000, "Unknown map"),
         ("sumo", "town.net.xml", "'town.net.xml' does not exist.*crossroads, grid"),
         ("kinematic", "~nobody-here/town", "does not exist"),
-        ("kinematic", __file__, "not supported yet.*crossroads, grid"),
+        ("kinematic", __file__, "is not a SUMO"),
     ],
     ids=["mobility", "map", "empty", "endless", "missing file", "missing home", "own file"],
 )
@@ -62,7 +62,7 @@ def test_impossible_timeouts(make, timeout_s):
         make("sumo", timeout_s=timeout_s)
 
 
-@pytest.mark.parametrize("name", MOBILITIES)
+@pytest.mark.parametrize("name", ["sumo", "kinematic"])
 @pytest.mark.parametrize(
     ("worlds", "slots", "message"), [(1, 10**9, "100,000,000"), (10**6, 100, "vehicles"), (1_000, 10**8, "km")]
 )

@@ -1,6 +1,7 @@
 """SUMO and the kinematic mobility drive the same layouts."""
 
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -30,6 +31,7 @@ traffics = st.builds(
 @example(traffic=Traffic(1, 2, 25, 30, 40), seed=0, slots=1_000_000)
 @example(traffic=Traffic(2, 2, 25, 5e-324, 1e-310), seed=0, slots=200)  # SUMO cannot parse such numbers
 def test_both_mobilities_give_the_same_scenes(play, map_name, traffic, seed, slots):
+    traffic = replace(traffic, road_m=500)  # so that the highway's ends are reached
     with closing(make_mobility("sumo", map_name, traffic)) as sumo:
         driven = play(sumo, [3, 0], slots, seed)
     computed = play(make_mobility("kinematic", map_name, traffic), [3, 0], slots, seed)

@@ -40,7 +40,7 @@ def theory(chosen, delay_s):
 
 
 def scripted(env, send_slot):
-    """Play the warm-up and an episode in which world w sends only in `send_slot[w]` of each period. Gives the scenes."""
+    """The scenes of an episode in which world w sends only in `send_slot[w]` of each period."""
     slots = [np.where(np.array(send_slot)[:, None] == slot, 0, -1) for slot in range(100)]
     for _ in range(2):
         step, scenes = env.reset(), [env.scene]

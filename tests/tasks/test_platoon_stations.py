@@ -80,5 +80,5 @@ def test_the_ages_percentile_is_numpys(leaders):
 def test_the_3gpp_preset_is_feasible_with_real_blocks(platoon):
     config = platoon(preset="3gpp", worlds=8).config
     found = evaluate(config, agents.make_agent("platoon", "round-robin", config.spec, {}, 0), 0, 16).by_layout
-    assert found["cam_delivery"].mean() > 0.97
-    assert config.bounds()["aoi_ms"] < found["aoi_ms"].mean() < 5
+    assert found["cam_delivery"].mean() > 0.98
+    assert config.bounds()["aoi_ms"] < found["aoi_ms"].mean() < 10  # the paper's result

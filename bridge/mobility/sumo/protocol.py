@@ -130,15 +130,16 @@ def add_vehicles(
         route: _compound(14) + _texts(str(route), vehicle_type, "now", "0", "base") + tc.TYPE_STRING.to_bytes()
         for route in set(routes.tolist())
     }
+    values = (column.tolist() for column in (vehicles, routes, starts_m, speeds_mps))
+    unchecked, speeds = _set_vehicles(tc.VAR_SPEEDSETMODE, vehicles, _UNCHECKED), set_speeds(vehicles, speeds_mps)
     commands = []
-    for vehicle, route, lane, start_m, speed_mps in zip(
-        vehicles.tolist(), routes.tolist(), lanes, starts_m.tolist(), speeds_mps.tolist(), strict=True
-    ):
+    for vehicle, route, start_m, speed_mps, lane, *held in zip(*values, lanes, unchecked, speeds, strict=True):
         commands += [
             _set_vehicle(tc.ADD_FULL, vehicle, on_route[route] + _string(repr(speed_mps)) + _DEFAULT_ARRIVAL),
             _set_vehicle(tc.VAR_MOVE_TO, vehicle, on_lane[lane] + _double(start_m) + _MOVE_REASON),
+            *held,
         ]
-    return [*commands, *_set_vehicles(tc.VAR_SPEEDSETMODE, vehicles, _UNCHECKED), *set_speeds(vehicles, speeds_mps)]
+    return commands
 
 
 def set_speeds(vehicles: NDArray[np.int64], speeds_mps: NDArray[np.float64]) -> list[bytes]:

@@ -61,7 +61,7 @@ class ClosedLoop:
         self.gap_m = period.gap_m[-1].T.reshape(self.gap_m.shape)
         self._least_m = np.minimum(self._least_m, period.gap_m.min(axis=0))
         # Python's sum keeps one order whatever the batch, and numpy's does not.
-        self._squared_error += sum(sum(np.square(period.gap_m - settings.gap_m)))
+        self._squared_error += sum(sum(np.square(period.gap_m - settings.gap_m), np.zeros(arrival_tick.shape)))
         scored_from = max(0, self._unscored_ticks() - self._ticks)
         self._energy += sum(np.square(period.acceleration_mps2[scored_from:, [0, -1]]))
         self._ticks += TICKS
@@ -90,7 +90,7 @@ class ClosedLoop:
         settings = self._settings
         tick = ((period - 1) * TICKS + np.arange(TICKS))[:, None]
         if settings.leader_profile == "braking":
-            return -settings.braking_mps2 * (tick >= self._onset_tick)
+            return np.where(tick >= self._onset_tick, -settings.braking_mps2, 0.0)
         omega = 2 * math.pi * settings.sway_hz
         peak_mps2 = settings.sway_mps * omega * (settings.leader_profile == "sinusoidal" and period > 0)
         return np.broadcast_to(peak_mps2 * np.cos(omega * TICK_S * (tick + 0.5)), (TICKS, self._cruise_mps.size))
@@ -117,7 +117,8 @@ class ClosedLoop:
             strings = Strings(settings, np.tile(self._cruise_mps, len(rungs)), (low_m * ratio**rungs).ravel())
             least_m = np.full(len(rungs) * platoons, np.inf)
             for period, arrival_tick in enumerate(self._arrivals):
-                inputs = (np.tile(one, len(rungs)) for one in (self._leader_mps2(period), arrival_tick))
-                least_m = np.minimum(least_m, strings.drive(*inputs).gap_m.min(axis=(0, 1)))
+                leader_mps2 = np.tile(self._leader_mps2(period), len(rungs))
+                gap_m = strings.drive(leader_mps2, np.tile(arrival_tick, len(rungs))).gap_m
+                least_m = np.minimum(least_m, gap_m.min(axis=(0, 1)))
             low_m = low_m * ratio ** (rungs * (least_m.reshape(-1, platoons) < settings.vehicle_length_m)).max(axis=0)
         return low_m * ratio
