@@ -33,8 +33,7 @@ class NumpyRadio(Radio):
 
     def place(self, scene: Scene) -> None:
         self._medium.place(scene)
-        self._ids = np.hstack([np.full((len(scene.node_id), 1), -1), scene.node_id])  # first for the row -1
-        self._row_zero = np.arange(1, self._ids.size + 1, self._ids.shape[1])[:, None]
+        self._node_id, self._ids = scene.node_id, np.empty((0, 0), np.int64)
         self._asked: dict[bytes, Links] = {}
 
     def gains(self, pairs: Ints) -> Gains:
@@ -73,6 +72,9 @@ class NumpyRadio(Radio):
     ) -> Arrivals:
         """Takes out of the last three what a receiver cannot use: a row's own leakage, and all while it sends."""
         channel, used = self._channel, sent.power_mw > 0
+        if not self._ids.size:  # left until now, as the ideal channel never needs them
+            self._ids = np.hstack([np.full((len(used), 1), -1), self._node_id])  # first for the row -1
+            self._row_zero = np.arange(1, self._ids.size + 1, self._ids.shape[1])[:, None]
         tx, rx = sent.tx + self._row_zero, sent.rx + self._row_zero[..., None]
         tx_id, rx_id, count = self._ids.take(tx)[..., None], self._ids.take(rx), used.sum(axis=2)
         sends = (count > 0) & (tx_id[..., 0] >= 0)

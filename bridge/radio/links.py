@@ -16,7 +16,7 @@ AHEAD = 24_000  # values drawn for coming slots: few enough to leave a slot's ow
 
 def node_places(scene: Scene) -> Ints:
     """(W, N + 1) each row's place in the flattened (W, N) arrays; -1 for an empty row, and last for the row -1."""
-    places = np.full(np.add(scene.node_id.shape, (0, 1)), -1)
+    places = np.full((len(scene.node_id), scene.node_id.shape[1] + 1), -1)
     places[:, :-1] = np.where(scene.node_id >= 0, np.arange(scene.node_id.size).reshape(scene.node_id.shape), -1)
     return places
 

@@ -82,7 +82,8 @@ class Listeners(Medium):
         if self._rx_shape != rx.shape:
             self._rx_shape, self._most_listeners, self._laid_out = rx.shape, rx[0].size + rx.shape[1], False
             self._world_of = np.arange(len(rx)).repeat(rx[0].size).reshape(rx.shape)
-        listener = self._listeners.places.take(index := rx * self._worlds + self._world_of)
+        index = rx if len(rx) == 1 else rx * self._worlds + self._world_of
+        listener = self._listeners.places.take(index)
         if listener.size and listener.item(listener.argmin()) == _ABSENT:
             self._listen_at(rx)
             listener = self._listeners.places.take(index)

@@ -66,8 +66,8 @@ class Nearby(Medium):
             ends = np.array([sender.repeat(counts), listener]) if self._fading.follows_nodes else None
             received_mw *= -self._fading.minus(seeds, slot, ends)
         received_mw *= power_mw.take(used).repeat(counts)
-        total_mw = np.bincount(listener * subchannels + subchannel.repeat(counts), received_mw, nodes * subchannels)
-        total_mw = total_mw.astype(float, copy=False).reshape(nodes, subchannels)  # the sum of nothing is an integer
+        sums = np.bincount(listener * subchannels + subchannel.repeat(counts), received_mw, nodes * subchannels)
+        total_mw = sums.astype(float, copy=False).reshape(nodes, subchannels)  # the sum of nothing is an integer
 
         receiver, starts = self._places.take(rx * self._worlds + self._world[..., None]), np.arange(len(used)) * nodes
         codes = starts.repeat(counts) + listener

@@ -11,6 +11,7 @@ from v2xlab.bridge.contracts import Bools, Ints, Scene
 
 Hidden = Callable[[Ints], Bools]
 """From the ends of links to whether each is blocked."""
+_STOP, _NO = np.array([np.iinfo(np.int64).max]), np.zeros(1, bool)  # so that every search finds an entry
 
 
 def from_map(scene: Scene) -> bool:
@@ -32,7 +33,7 @@ class Sight:
 
     def __init__(self, scene: Scene) -> None:
         self._scene = scene
-        self._codes, self._hidden = np.array([np.iinfo(np.int64).max]), np.zeros(1, bool)  # sorted, with a stop
+        self._codes, self._hidden = _STOP, _NO  # in rising order
 
     def hidden(self, ends: Ints) -> Bools:
         self.learn(ends)

@@ -23,7 +23,7 @@ def measure() -> dict[str, Any]:
     middles = np.array(first)[:, None] + np.array(width)[:, None] * (np.arange(max(counts) + 1) - 0.5)
     peer = ns3.start("shm", 60)
     try:
-        peer.ask("configure", wire.settings(ChannelConfig(), 1, sensing=False))
+        peer.ask("configure", wire.settings(ChannelConfig.parse({}), 1, sensing=False))
         answer = {name: array.copy() for name, array in peer.ask("tabulate", {"sinr": middles[MODULATION]}).items()}
     finally:
         peer.close()

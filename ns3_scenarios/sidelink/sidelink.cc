@@ -8,31 +8,14 @@
 
 #include <deque>
 #include <limits>
-#include <sstream>
 
+#include "checks.h"
 #include "v2xlab/serve.h"
-#include "world.h"
 
 namespace v2xlab {
 namespace {
 
 constexpr std::int64_t kSlotNs = 1'000'000;
-constexpr double kMaxLengthM = 1e12;
-
-// Refuses an array with a value outside [low, high], or a NaN.
-template <typename T>
-std::span<const T> Within(const Message& message, std::string_view name, std::initializer_list<std::size_t> shape,
-                          T low, T high) {
-    const auto values = message.Array<const T>(name, shape);
-    for (const T value : values) {
-        if (!(value >= low && value <= high)) {
-            std::ostringstream text;
-            text << name << " holds " << value << ", which is not from " << low << " to " << high;
-            throw ProtocolError(text.str());
-        }
-    }
-    return values;
-}
 
 class Sidelink {
   public:
@@ -111,26 +94,10 @@ class Sidelink {
 
     void Place(const Message& request) {
         const std::size_t nodes = request.Size("node_id", 1);
-        const auto ids = Within<std::int64_t>(request, "node_id", {m_worldCount, nodes}, -1, INT32_MAX);
-        const auto kinds = request.Array<const std::int64_t>("kind", {m_worldCount, nodes});
-        const auto positionsM = request.Array<const double>("position_m", {m_worldCount, nodes, 3});
-        const auto odometersM = request.Array<const double>("odometer_m", {m_worldCount, nodes});
-        const auto speedsMps = request.Array<const double>("speed_mps", {m_worldCount, nodes});
-        const auto headingsDeg = request.Array<const double>("heading_deg", {m_worldCount, nodes});
+        const auto [ids, kinds, positionsM, odometersM, speedsMps, headingsDeg] =
+            ReadScenes(request, m_worldCount, nodes);
         const std::int64_t slot = Within<std::int64_t>(request, "slot", {}, 0, INT64_MAX)[0];
         const Sight sight = ReadChoice(request, "sight", Sight::kRoadGraph);
-        for (std::size_t row = 0; row < ids.size(); ++row) {
-            if (ids[row] >= 0 && !std::isfinite(speedsMps[row] + headingsDeg[row])) {
-                throw ProtocolError("node " + std::to_string(ids[row]) + " has no finite speed or heading");
-            }
-            for (const double m :
-                 {positionsM[3 * row], positionsM[3 * row + 1], positionsM[3 * row + 2], odometersM[row]}) {
-                if (ids[row] >= 0 && !(std::abs(m) <= kMaxLengthM)) {
-                    throw ProtocolError("node " + std::to_string(ids[row]) + " has a position or odometer of " +
-                                        std::to_string(m));
-                }
-            }
-        }
         for (std::size_t world = 0; world < m_worldCount; ++world) {
             m_worlds[world].surroundings.BeginScene(slot, nodes, request.Flag("highway"), sight);
             m_worlds[world].Place({Part(ids, world), Part(kinds, world), Part(positionsM, world),
