@@ -4,9 +4,10 @@ import hashlib
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from v2xlab.bridge import draws
 from v2xlab.bridge.cache import cache_dir
@@ -87,7 +88,7 @@ class Ns3Radio(Radio):
         return Gains(self._answer["mean"][watched.columns].copy(), self._answer["now"][watched.columns].copy())
 
     def transmit(self, sent: Sent) -> Report:
-        arrays = {
+        arrays: dict[str, NDArray[Any]] = {
             "tx": np.asarray(sent.tx, np.int64),
             "bits": np.asarray(sent.bits, np.float64),
             "power_mw": np.asarray(sent.power_mw, np.float64),
