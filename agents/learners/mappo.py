@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -14,7 +13,10 @@ from v2xlab.agents.base import AgentSettings, Batch, Learner
 from v2xlab.agents.learners.choices import ByChoice, features_of, summary, usual_widths
 from v2xlab.agents.learners.decisions import Columns, Decisions
 from v2xlab.agents.learners.networks import Prior, Stack, Widths, as_input, masked, sample
-from v2xlab.bridge.contracts import Action, Bools, Ints, Spec, Step
+from v2xlab.bridge import draws
+from v2xlab.bridge.contracts import Action, Spec, Step
+
+_RARE_DECISIONS: dict[str, Any] = {"rollout_slots": 500, "minibatches": 4}
 
 
 class MappoSettings(AgentSettings):
@@ -71,7 +73,8 @@ class Mappo(Learner):
 
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
-        return super().settings_for(spec, {"gamma": spec.discount, "widths": usual_widths(spec), **values})
+        of_task = {"gamma": spec.discount, "widths": usual_widths(spec)} | ({} if spec.fixed_team else _RARE_DECISIONS)
+        return super().settings_for(spec, {**of_task, **values})
 
     def __init__(self, spec: Spec, settings: MappoSettings, seed: int) -> None:
         super().__init__(spec, settings, seed)
@@ -93,15 +96,17 @@ class Mappo(Learner):
     @torch.inference_mode()
     def act(self, step: Step, seen: Any, explore: bool) -> Action:
         if self.spec.fixed_team:
-            return self._choose(seen, step.mask, explore)
+            logits = self.logits(as_input(seen, explore), torch.tensor(step.mask))
+            return (sample(logits.softmax(-1)) if explore else logits.argmax(-1)).numpy()
+        # Agents that choose unknown to each other would all take the most likely choice, so these always draw.
         action = np.zeros(step.mask.shape[:3], np.int64)
         if len((rows := np.nonzero(step.acting))[0]):
-            action[rows] = self._choose(seen[rows][:, None], step.mask[rows][:, None], explore)[:, 0]
+            logits = self.logits(as_input(seen[rows][:, None], explore), torch.from_numpy(step.mask[rows][:, None]))
+            keys = draws.derive(draws.layout_keys(self.seed, step.layout[rows[0]], draws.Stream.AGENT), step.slot)
+            keys = draws.derive(draws.derive(keys, step.agent_id[rows])[:, None], np.arange(logits[0].numel()))
+            gumbel = -np.log(-np.log(draws.uniform(keys))).reshape(-1, *self.spec.choices)
+            action[rows] = (logits[:, 0].numpy() + gumbel).argmax(-1)
         return action
-
-    def _choose(self, obs: NDArray[np.float32], mask: Bools, explore: bool) -> Ints:
-        logits = self.logits(as_input(obs, explore), torch.tensor(mask))
-        return (sample(logits.softmax(-1)) if explore else logits.argmax(-1)).numpy()
 
     def update(self, batch: Batch) -> dict[str, float] | None:
         if not self.spec.fixed_team:

@@ -5,12 +5,16 @@ import pytest
 import safetensors.torch
 import torch
 
+import v2xlab
 from v2xlab import ConfigError
 from v2xlab.agents import LEARNERS, checkpoint, make_agent
+from v2xlab.agents.evaluation import evaluate
 from v2xlab.agents.learners.mappo import advantages
 from v2xlab.agents.learners.replay import Replay
 from v2xlab.agents.training import Trainer
+from v2xlab.bridge.envs.config import EnvConfig
 
+LATE = {"report_delay_slots": 3}
 QUICK = {"batch": 8, "warm_up_slots": 16, "head_start": 0, "slots_per_update": 40, "replay_slots": 300}
 TINY_PAPER = {"recipe": "paper", "actor_widths": [8], "local_widths": [8], "global_widths": [8]}
 MIXING = {key: value for key, value in QUICK.items() if key != "head_start"} | {"target_every": 3}
@@ -46,6 +50,54 @@ def test_a_resumed_run_ends_as_the_uninterrupted_one(platoon, name, settings):
     trained = finish(whole)
     assert same(trained, finish(resumed)) and not same(trained, untrained)
     assert whole.slots == 550
+
+
+@pytest.mark.parametrize(("name", "settings"), CASES)
+def test_every_learner_trains_and_resumes_on_downlink_with_late_reports(fallback, name, settings):
+    def fresh():
+        env = v2xlab.make("downlink", 0, worlds=2, subchannels=3, payload_kb=20, channel=LATE, **fallback)
+        return trainer(env, name, settings, 300)
+
+    whole, resumed = fresh(), fresh()
+    untrained = checkpoint.policy_state(whole.learner)
+    whole.episode()
+    resumed.restore(safetensors.torch.load(safetensors.torch.save(whole.state())))
+    trained = finish(whole)
+    assert same(trained, finish(resumed)) and not same(trained, untrained)
+
+
+def test_a_late_reward_reaches_the_learner_with_the_action_that_earned_it(fallback):
+    class Listener(v2xlab.Learner):
+        def act(self, step, seen, explore):
+            return np.full(step.mask.shape[:3], int(step.slot in (5, 99)))
+
+        def update(self, batch):
+            batches.append(batch)
+
+    batches, env = [], v2xlab.make("downlink", 0, finish_weight=0, channel=LATE, **fallback)
+    Trainer(env, Listener(env.spec, None, 0), 100).episode()
+    assert [batch.slot for batch in batches] == list(range(100))
+    assert [batch.slot for batch in batches if batch.team.any()] == [5, 99]
+    assert [batch.slot for batch in batches if batch.action.any()] == [5, 99]
+    assert [batch.slot for batch in batches if batch.episode_over or batch.final.any()] == [99]
+
+
+def test_an_option_critic_that_keeps_its_options_plays_a_layout_alike_in_any_batch(fallback):
+    configs = [EnvConfig.resolve("downlink", fallback | {"worlds": worlds}) for worlds in (2, 4)]
+    learner = make_agent("downlink", "option-critic", configs[0].spec, {"termination": True}, 0)
+    learner.net.each.weight0.detach().mul_(300)
+    first, second = (evaluate(config, learner, 0, 4).by_layout["reward"] for config in configs)
+    np.testing.assert_array_equal(first, second)
+
+
+@pytest.mark.slow
+def test_a_short_training_of_qmix_beats_the_best_local_scheduler(fallback):
+    config = EnvConfig.resolve("downlink", fallback | {"worlds": 32})
+    training = trainer(config.open(3), "qmix", {"slots_per_update": 32, "warm_up_slots": 3200, "batch": 32}, 32_000)
+    finish(training)
+    rule = make_agent("downlink", "earliest-finish", config.spec, {}, 0)
+    learned, ruled = (evaluate(config, one, 0, 96).by_layout["success_rate"].mean() for one in (training.learner, rule))
+    assert learned > ruled + 0.03
 
 
 def test_training_depends_on_its_seed_and_leaves_the_callers_generator_alone(platoon):

@@ -11,22 +11,55 @@ import v2xlab
 pytestmark = pytest.mark.filterwarnings("error")
 
 
+CASES = [
+    ("platoon", {}),
+    ("platoon", {"platoons": 1, "mec_jobs_per_s": 0}),
+    ("downlink", {}),
+    ("downlink", {"payload_kb": 5, "allocation": "per_vehicle"}),  # all finish early
+    ("broadcast", {"density_per_km": 3}),
+]
+
+
 @pytest.mark.parametrize("actions", ["discrete", "continuous"])
-def test_f21_pettingzoo_accepts_the_parallel_view(fallback, actions):
+@pytest.mark.parametrize(("task", "settings"), CASES)
+def test_f21_pettingzoo_accepts_the_parallel_view(fallback, actions, task, settings):
     def make():
-        return v2xlab.parallel_env("platoon", actions=actions, **fallback)
+        return v2xlab.parallel_env(task, actions=actions, **settings, **fallback)
 
     parallel_api_test(env := make(), num_cycles=150)
-    parallel_seed_test(make)
+    parallel_seed_test(make, num_cycles=30)
     assert env.state_space.contains(env.state())
 
 
 @pytest.mark.parametrize("actions", ["discrete", "continuous"])
-@pytest.mark.parametrize("platoons", [1, 7])
-def test_f21_gymnasium_accepts_the_central_view(fallback, actions, platoons):
-    env = gymnasium.make("v2xlab/Platoon-v0", actions=actions, platoons=platoons, **fallback)
+@pytest.mark.parametrize(("task", "settings"), CASES)
+def test_f21_gymnasium_accepts_the_central_view(fallback, actions, task, settings):
+    env = gymnasium.make(f"v2xlab/{task.title()}-v0", actions=actions, **settings, **fallback)
     check_env(env.unwrapped)
     assert env.observation_space.contains(env.reset(seed=0)[0])
+
+
+def test_an_episode_ends_once_every_link_has_finished(fallback):
+    env = v2xlab.parallel_env("downlink", payload_kb=5, **fallback)
+    env.reset(seed=0)
+    for slot in range(50):
+        *_, terminated, truncated, infos = env.step({name: np.full(8, slot % 3 + 1) for name in env.agents})
+        if not env.agents:
+            break
+    assert all(terminated.values()) and not any(truncated.values())
+    assert infos["station_0"]["metrics"]["success_rate"] == 1
+
+
+@pytest.mark.parametrize("task", ["platoon", "downlink"])
+def test_both_views_render_the_same_changing_frames(fallback, task):
+    parallel = v2xlab.parallel_env(task, render_mode="rgb_array", **fallback)
+    central = gymnasium.make(f"v2xlab/{task.title()}-v0", render_mode="rgb_array", **fallback)
+    parallel.reset(seed=0), central.reset(seed=0)
+    first, _ = parallel.render(), central.render()
+    parallel.step({name: np.ones(parallel.action_space(name).shape, int) for name in parallel.agents})
+    central.step(np.ones(central.action_space.shape, int))
+    np.testing.assert_array_equal(frame := parallel.render(), central.render())
+    assert frame.shape == (480, 640, 3) and frame.dtype == np.uint8 and (frame != first).any()
 
 
 def test_both_views_are_the_core(platoon, fallback):

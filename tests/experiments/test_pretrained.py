@@ -21,6 +21,7 @@ def test_a_pretrained_policy_is_found_by_name_and_is_good(cli, fallback, name):
 
 @pytest.mark.parametrize("name", pretrained("platoon"))
 def test_its_command_names_the_very_run(name):
+    """It fails when a setting has been added to the task without an entry in `ADDITIONS`."""
     plan = pretrained("platoon")[name].record.plan
     _, _, task, _, agent, _, seed, _, slots, *settings = shlex.split(command(plan))
     values = given_settings(None, settings[1::2], {"seed": int(seed), "slots": int(slots)})
