@@ -32,7 +32,7 @@ _RATIOS = ("cbr", "nar", "pdr", "prr")
 
 
 def unit(name: str) -> Unit:
-    return _UNITS.get(_ending(name), Unit())
+    return _UNITS.get(_ending(name), Unit(non_negative=name == "vehicles"))
 
 
 def is_ratio(name: str) -> bool:

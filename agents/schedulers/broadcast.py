@@ -1,7 +1,7 @@
 """Broadcast schedulers: what they share, the floor, and the central reference."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +15,8 @@ from v2xlab.bridge.tasks.broadcast.model import NEAR_M, BroadcastOracle, Broadca
 class Chooser(Agent):
     """Picks a resource for each vehicle that needs one, and sends at full power."""
 
-    sees, form = "view", "command"
+    sees: ClassVar[Literal["obs", "view", "oracle"]] = "view"
+    form = "command"
     _layouts: Ints | None = None
 
     @abstractmethod

@@ -25,7 +25,8 @@ class Ledger:
     def __init__(self, worlds: int) -> None:
         self._worlds, self._settled = worlds, 0
         self._log: list[tuple[int, Ints, Ints, Bools]] = []
-        self._born = self._arrived = np.empty((0, 1), np.int32)
+        self._born: NDArray[np.int32] = np.empty((0, 1), np.int32)
+        self._arrived = self._born
         self._places = self._keys = np.empty(0, np.int64)
         self.begin_episode()
 
@@ -73,7 +74,7 @@ class Ledger:
 
     def by_distance(self) -> Profile:
         counted = self._by_bin[:, :BINS]
-        return Profile("distance_m", "pdr", BIN_M * np.arange(BINS), counted[..., 1].copy(), counted.sum(axis=2))
+        return Profile("distance_m", "pdr", BIN_M * np.arange(BINS, dtype=float), counted[..., 1].copy(), counted.sum(axis=2))
 
     def _settle(self, end: int) -> None:
         """Account for the slots up to `end`: first as if nothing had arrived, then for what each packet changed."""

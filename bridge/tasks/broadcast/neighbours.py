@@ -48,5 +48,4 @@ def _inside(x: Floats, y: Floats, ends_m: Floats) -> Bools:
     """Far enough from every end; on a short road, that leaves its middle half."""
     length_m = np.hypot(*np.ptp(ends_m, axis=0)) if len(ends_m) > 1 else np.inf
     distance_m = np.hypot(x[:, None] - ends_m[:, 0], y[:, None] - ends_m[:, 1])
-    inside: Bools = (distance_m >= min(EDGE_M, length_m / 4)).all(axis=1)
-    return inside
+    return np.asarray((distance_m >= min(EDGE_M, length_m / 4)).all(axis=1))

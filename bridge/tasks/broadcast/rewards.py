@@ -37,4 +37,5 @@ def harm(senders: Ints, places: Ints, subchannel: Ints, neighbours: Neighbours, 
     of_others = np.bincount(cell.ravel(), per_mw.ravel(), vehicles * subchannels).take(cell) - per_mw
     # In order, so that the padding of a batch cannot change the rounding.
     packet = np.arange(len(senders)).repeat(receivers)
-    return np.bincount(packet, (of_others * report.signal_mw.take(own)).ravel(), len(senders)) + deafened[senders]
+    drowning = np.bincount(packet, (of_others * report.signal_mw.take(own)).ravel(), len(senders))
+    return np.add(drowning, deafened[senders], dtype=np.float64)

@@ -67,6 +67,8 @@ class BroadcastTask(Task):
         "gonzalez-martin": {"evenly": True, "range_m": 750.0},
     }
     settings: BroadcastSettings
+    _rewards: Rewards  # of the last slot
+    _earned: Floats  # (W, A) in this mobility step
 
     @classmethod
     def defaults(cls, given: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -218,7 +220,7 @@ class BroadcastTask(Task):
             sensed = self._senses.sensed(deciders, slot)
             short_list = self._lister.make(sensed, self._fleet.keys[deciders], slot)
             for array in (*sensed, short_list):
-                array.setflags(False)  # an edit would change what an action means
+                array.setflags(write=False)  # an edit would change what an action means
             self._view = BroadcastView(self.settings, self.band, slot, self._shape, sensed, short_list)
             acting = np.zeros(self._shape, bool)
             acting.put(deciders, True)
