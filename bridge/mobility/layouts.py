@@ -100,6 +100,8 @@ class Planner:
         return link, along_m
 
     def _place_lone(self, share: Floats) -> tuple[Links, Floats]:
+        if self._traffic.evenly:
+            share = (np.arange(share.shape[1]) + share) / share.shape[1]
         along_m = share * self._stretch_ends_m[-1]
         stretch = self._stretch_ends_m.searchsorted(along_m)
         return self._stretch_link.take(stretch), along_m + self._stretch_shift_m.take(stretch)

@@ -33,6 +33,14 @@ def test_lone_vehicles_are_uniform_over_the_highway_in_any_order_and_stay_so(mak
     assert (terrain.highway, terrain.sight, terrain.ends_m) == (True, "open", [(0, 0), (1000, 0)])
 
 
+def test_spaced_evenly_each_lone_vehicle_starts_in_a_stretch_of_its_own(make):
+    scene = make("kinematic", "highway", replace(LONE, density_per_km=120, evenly=True)).reset(0, np.arange(2), 0)
+
+    for x_m, y_m, _ in scene.position_m.swapaxes(1, 2):
+        assert len(set(zip(x_m // 50, y_m, strict=True))) == 120
+    assert (scene.position_m[0, :, 0] != scene.position_m[1, :, 0]).all()
+
+
 def test_lone_vehicles_cover_each_of_the_grids_lanes_evenly(make):
     scene = make("kinematic", "grid", LONE).reset(0, np.arange(60), 0)
 
