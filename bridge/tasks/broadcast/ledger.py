@@ -27,7 +27,8 @@ class Ledger:
         self._log: list[tuple[int, Ints, Ints, Bools]] = []
         self._born: NDArray[np.int32] = np.empty((0, 1), np.int32)
         self._arrived = self._born
-        self._places = self._keys = np.empty(0, np.int64)
+        self._keys = np.empty(0, np.int64)
+        self._neighbours: Neighbours
         self.begin_episode()
 
     def begin_episode(self) -> None:
@@ -36,15 +37,15 @@ class Ledger:
 
     def move(self, neighbours: Neighbours, slot: int) -> None:
         """A pair that has just come into range has the age 0."""
-        places, keys = neighbours.pairs()
+        keys = neighbours.keys()
         born = np.full(neighbours.near.shape, slot, np.int32)
         arrived = np.full(neighbours.near.shape, _NOTHING, np.int32)
         if len(self._keys):
-            old = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
-            stayed = self._keys[old] == keys
-            old, new = self._places[old[stayed]], places[stayed]
-            born.ravel()[new], arrived.ravel()[new] = self._born.take(old), self._arrived.take(old)
-        self._neighbours, self._places, self._keys, self._born, self._arrived = neighbours, places, keys, born, arrived
+            old, had = self._keys[:-1].searchsorted(keys), self._neighbours.real
+            stayed = self._keys.take(old) == keys
+            born[neighbours.real] = np.where(stayed, self._born[had].take(old), slot)
+            arrived[neighbours.real] = np.where(stayed, self._arrived[had].take(old), _NOTHING)
+        self._neighbours, self._keys, self._born, self._arrived = neighbours, keys, born, arrived
         self._watched = neighbours.near & neighbours.scored[:, None]
 
     def log(self, slot: int, senders: Ints, latency_ms: Ints, delivered: Bools) -> None:

@@ -88,7 +88,7 @@ class BroadcastTask(Task):
             evenly=settings.evenly,
         )
         vehicles, choices = max(1, self.traffic.vehicles), settings.candidates * len(settings.power_steps_db)
-        self.effort = Effort(112_000, min(8, max(2, 2000 // vehicles)), training_worlds=1, evaluation_worlds=1)
+        self.effort = Effort(112_000, min(4, max(2, 2000 // vehicles)), training_worlds=1, evaluation_worlds=1)
         self._shape, self._lister = (worlds, vehicles), observations.ShortList(settings, band)
         self._with_harm = settings.harm_weight > 0 or settings.reward_fn != "default"
 
