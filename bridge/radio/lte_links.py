@@ -31,9 +31,9 @@ class Attachment:
         present = (ends >= 0) & (scene.node_id[world, ends] >= 0)
         if (present & (scene.kind[world, ends] != np.array([Kind.STATION, Kind.VEHICLE])[:, None, None])).any():
             raise _unfit("only stations send, and only to vehicles")
-        real = present.all(axis=0)
-        stations = [np.unique(senders[there]) for senders, there in zip(tx, present[0], strict=True)]
-        vehicles = [receivers[there] for receivers, there in zip(ends[1], real, strict=True)]
+        real = present[0] & present[1]
+        stations = [np.unique(tx[w, present[0, w]]) for w in range(worlds)]
+        vehicles = [rx[w, real[w], 0] for w in range(worlds)]
         self.cell = np.where(real, list(map(np.searchsorted, stations, tx)), -1)
         if any(len(np.unique(served)) < len(served) for served in vehicles):
             raise _unfit("a vehicle has one link")
