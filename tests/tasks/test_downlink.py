@@ -223,7 +223,7 @@ def test_a_bad_command_is_refused_and_the_episode_goes_on(downlink, command, mes
         ({"vehicles_per_station": 0}, "from 1 to 100"),
         ({"vehicles_per_station": True}, "should be a number"),
         ({"spacing_m": [500, 1]}, "from 100 to 5000"),
-        ({"stations": 8, "fluid_bound": True}, "at most 7"),
+        ({"stations": 8, "fluid_bound": True}, "at most 5"),
         ({"sites": [[0, 0], [500, 0]], "stations": 3}, "stations"),
     ],
 )

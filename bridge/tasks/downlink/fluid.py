@@ -4,6 +4,8 @@ Every link runs at its mean rate over Rayleigh fading, so this is about the ceil
 coming fading. It is no strict bound: luck can beat it, and so can a scheduler that sees the fading.
 """
 
+from typing import Any
+
 import numpy as np
 
 from v2xlab.bridge.contracts import Floats
@@ -30,7 +32,6 @@ def fluid_bound(view: DownlinkView) -> Floats:
 
 def _finished(view: DownlinkView, world: int) -> float:
     from scipy import sparse
-    from scipy.optimize import Bounds, LinearConstraint, milp
 
     settings, blocks = view.settings, view.band.subchannels
     cell, place = np.nonzero(view.present[world])
@@ -58,6 +59,27 @@ def _finished(view: DownlinkView, world: int) -> float:
     ]
     widest = 1 if settings.allocation == "per_rb" else 1 / blocks
     limits = np.repeat([0, 1, 0, widest], [stations_of_sets, 1, links, links])
-    finishes = np.repeat([0, 1], [len(link) + sets, links])
-    constraint = LinearConstraint(sparse.bmat(rows), ub=limits)
-    return round(-milp(-finishes, integrality=finishes, bounds=Bounds(0, 1), constraints=constraint).fun) / links
+    return _most_whole(sparse.bmat(rows, "csc"), limits, links) / links
+
+
+def _most_whole(matrix: Any, limits: Floats, count: int) -> int:
+    """How many of the last `count` variables can be 1, with all from 0 to 1 and `matrix` x <= `limits`.
+
+    It branches on linear programmes, since HiGHS's own integer search prints to the standard output now and then.
+    """
+    from scipy.optimize import milp
+
+    size = matrix.shape[1]
+    cost, best = np.repeat([0, -1], [size - count, count]), 0
+    branches = [np.array([np.zeros(size), np.ones(size)])]
+    while branches:
+        bounds = branches.pop()
+        if (found := milp(cost, bounds=tuple(bounds), constraints=(matrix, -np.inf, limits))).x is None:
+            continue
+        whole = found.x[-count:] > 1 - 1e-6
+        best = max(best, int(whole.sum()))  # rounding down breaks no limit
+        if 1e-4 - found.fun >= best + 1:
+            for value in (0, 1):
+                branches.append(bounds.copy())
+                branches[-1][:, size - count + (found.x[-count:] * ~whole).argmax()] = value
+    return best

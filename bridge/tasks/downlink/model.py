@@ -13,7 +13,7 @@ from v2xlab.bridge.tasks.base import TaskSettings
 
 EPISODE_SLOTS = 100  # also the deadline
 MAX_STATIONS = MAX_LOAD = 100
-MAX_FLUID_STATIONS = 7
+MAX_FLUID_STATIONS, MAX_FLUID_VEHICLES = 5, 30
 MIN_SPACING_M, MAX_SPACING_M = 100, 5000
 FADED = float(np.exp(-np.euler_gamma))  # at a high SNR, Rayleigh fading costs as much rate as this factor does
 
@@ -91,10 +91,10 @@ class DownlinkSettings(TaskSettings):
                 )
             if not all(low <= item <= high for item in (value if isinstance(value, tuple) else [value])):
                 raise ValueError(f"{name}={value} is not possible: give values from {low} to {high}.")
-        if self.fluid_bound and self.stations > MAX_FLUID_STATIONS:
+        if self.fluid_bound and (self.stations > MAX_FLUID_STATIONS or self.loads.sum() > MAX_FLUID_VEHICLES):
             raise ValueError(
-                f"fluid_bound weighs every set of stations, and stations={self.stations} has too many; "
-                f"use at most {MAX_FLUID_STATIONS}, or turn it off."
+                f"fluid_bound would take too long: it allows at most {MAX_FLUID_STATIONS} stations and "
+                f"{MAX_FLUID_VEHICLES} served vehicles. Use fewer, or turn it off."
             )
         return self
 
