@@ -7,15 +7,14 @@ import numpy as np
 from v2xlab.agents.base import Agent
 from v2xlab.agents.schedulers.downlink_search import Singles, search_for
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import Bools, Command, Floats, Ints, Step
+from v2xlab.bridge.contracts import Bools, Command, Floats, Step
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkView
 
 MOST_WEIGHT, LEAST_WEIGHT = 1e4, 1e-4
 HOPELESS = 1.4  # times the mean rate without interference: more than a link can get from picking its best blocks
 REHEARSED_GAINS = 200_000  # for one world: a large network goes through fewer slots' fading several times
 MOST_REHEARSALS = 9
-REVIEW_SLOTS, MISJUDGED = (15, 40, 70), 0.02
-CAUTION = 0.95  # of the rates seen so far, where they are not those expected
+MISJUDGED = 0.005  # of a payload, between what a link was expected to get and what it got
 
 
 class Greedy(Agent):
@@ -25,7 +24,7 @@ class Greedy(Agent):
     all that remain finish. It admits the set with which most finished. V2V pairs count only as interference.
 
     Pacing at wrong rates would have every link just miss the deadline. So where the radio does not deliver what was
-    expected, as with transport blocks, it admits again a few times, at each link's rates so far.
+    expected, as with transport blocks, it gives that up and finishes the links one after another.
 
     Its arrays have the worlds last, (A, V, W), as the search takes them. Amounts are shares of a payload.
     """
@@ -40,47 +39,47 @@ class Greedy(Agent):
             self._reach = _worlds_last(view.clear_bits_per_hz * (HOPELESS / (view.payload_bits_per_hz * EPISODE_SLOTS)))
             self._awaited: deque[Singles] = deque()
             self._expected = np.zeros_like(left)  # of the slots reported
-            self._admitted = self._admit(step, view, np.arange(left.shape[2]), left, np.ones_like(left))
+            self._admitted, self._misjudged = self._admit(step, view, left), np.zeros(left.shape[2], bool)
         while len(self._awaited) > slot - view.reported_slots:
             self._expected += self._awaited.popleft()
-        got = np.where(left > 0, (1.01 - left) / (0.01 + self._expected), 1)  # 1 for a link that has had nothing yet
+        self._misjudged |= (abs(1 - left - self._expected) * (left > 0) > MISJUDGED).any(axis=(0, 1))
         if self._awaited:  # on a late radio
-            left = np.maximum(left - got * sum(self._awaited), 1e-6) * (left > 0)
-        if slot in REVIEW_SLOTS and len(worlds := np.flatnonzero((abs(got - 1) > MISJUDGED).any(axis=(0, 1)))):
-            self._admitted[..., worlds] = self._admit(step, view, worlds, left, CAUTION * got)
+            left = np.maximum(left - sum(self._awaited), 1e-6) * (left > 0)
+        weights = _weights(left, slot, self._admitted, self._reach)
+        if self._misjudged.any():
+            weights = np.where(self._misjudged, _in_turn(left, slot, self._reach), weights)
         snr = _worlds_last(seen.gain * (view.settings.power_mw / seen.noise_mw)[:, :, :, None])
-        blocks, rate = self._search.best(self._search.prepare(snr), _weights(left, slot, self._admitted, self._reach))
+        blocks, rate = self._search.best(self._search.prepare(snr), weights)
         self._awaited.append(rate * self._scale)
         return {"blocks": blocks.transpose(3, 0, 1, 2)}
 
-    def _admit(self, step: Step, view: DownlinkView, worlds: Ints, left: Singles, got: Singles) -> Bools:
-        """For `worlds`, if links get `got` times the expected rates. A large network turns several away at a time."""
-        channels, links = self._rehearsed(step, view, worlds), left[..., 0].size
-        trying = left > 0
-        best, most, open_ = trying.copy(), np.full(left.shape[2], -1), worlds
-        while len(open_):
-            unsent, admitted, reach, scale = (a.take(open_, 2) for a in (left, trying, self._reach, got * self._scale))
-            for slot in range(view.episode_slot, EPISODE_SLOTS):
+    def _admit(self, step: Step, view: DownlinkView, left: Singles) -> Bools:
+        """Where one link at a time would take too many rehearsals, it turns several away."""
+        channels, links, trying = self._rehearsed(step, view), left[..., 0].size, left > 0
+        best, most, worlds = trying.copy(), np.full(left.shape[2], -1), np.arange(left.shape[2])
+        while len(worlds):
+            unsent, admitted, reach = (array.take(worlds, 2) for array in (left, trying, self._reach))
+            for slot in range(EPISODE_SLOTS):
                 _, rate = self._search.best(channels[slot % len(channels)], _weights(unsent, slot, admitted, reach))
-                unsent = np.maximum(unsent - rate * scale, 0)
+                unsent = np.maximum(unsent - rate * self._scale, 0)
             finished = (unsent == 0).sum(axis=(0, 1))
-            better = finished > most[open_]
-            best[..., open_[better]], most[open_[better]] = admitted[..., better], finished[better]
+            better = finished > most[worlds]
+            best[..., worlds[better]], most[worlds[better]] = admitted[..., better], finished[better]
 
             missed = (unsent * admitted).reshape(links, -1)
             worst = (-missed).argsort(axis=0, kind="stable")[: -(-links // MOST_REHEARSALS)]
             rank, column = np.nonzero(np.take_along_axis(missed, worst, 0))
-            trying[*np.divmod(worst[rank, column], left.shape[1]), open_[column]] = False
+            trying[*np.divmod(worst[rank, column], left.shape[1]), worlds[column]] = False
             if not (again := missed.any(axis=0)).all():
-                open_, channels = open_[again], [channel.compress(again, -1) for channel in channels]
-        return best.take(worlds, 2)
+                worlds, channels = worlds[again], [channel.compress(again, -1) for channel in channels]
+        return best
 
-    def _rehearsed(self, step: Step, view: DownlinkView, worlds: Ints) -> list[Singles]:
+    def _rehearsed(self, step: Step, view: DownlinkView) -> list[Singles]:
         """Prepared channels with fading that depends on the seed, the layout and the slot alone."""
-        snr = _worlds_last(view.mean_gain[worlds, ..., None] * (view.settings.power_mw / view.band.noise_mw))
+        snr = _worlds_last(view.mean_gain[..., None] * (view.settings.power_mw / view.band.noise_mw))
         shape = (*snr.shape[:3], view.band.subchannels, 1)
         links = draws.mix(np.arange(np.prod(shape))).reshape(shape)
-        keys = draws.derive(draws.layout_keys(self.seed, step.layout[worlds], draws.Stream.AGENT), step.slot)
+        keys = draws.derive(draws.layout_keys(self.seed, step.layout, draws.Stream.AGENT), step.slot)
         slots = np.clip(REHEARSED_GAINS // links.size, 1, EPISODE_SLOTS)
         fading = (draws.minus_exponential(draws.derive(keys, slot) ^ links) for slot in range(slots))
         return [self._search.prepare(minus.astype(np.float32) * -snr) for minus in fading]
@@ -91,6 +90,12 @@ def _weights(left: Singles, slot: int, admitted: Bools, reach: Singles) -> Singl
     pace = left / (EPISODE_SLOTS - slot)
     behind = np.square(np.square(pace * EPISODE_SLOTS)).clip(1e-20, MOST_WEIGHT)
     return np.where(admitted & (pace <= reach), behind, LEAST_WEIGHT) * (left > 0)
+
+
+def _in_turn(left: Singles, slot: int, reach: Singles) -> Singles:
+    """Weights that favour the links nearest to finishing, among those that still can."""
+    in_reach = left * HOPELESS <= reach * (EPISODE_SLOTS - slot)
+    return np.where(in_reach, 1 / (left + 0.3), LEAST_WEIGHT) * (left > 0)
 
 
 def _worlds_last(values: Floats) -> Singles:
