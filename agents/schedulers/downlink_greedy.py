@@ -58,7 +58,7 @@ class Greedy(Agent):
         channels, links, trying = self._rehearsed(step, view), left[..., 0].size, left > 0
         best, most, worlds = trying.copy(), np.full(left.shape[2], -1), np.arange(left.shape[2])
         while len(worlds):
-            unsent, admitted, reach = (array.take(worlds, 2) for array in (left, trying, self._reach))
+            unsent, admitted, reach = left.take(worlds, 2), trying.take(worlds, 2), self._reach.take(worlds, 2)
             for slot in range(EPISODE_SLOTS):
                 _, rate = self._search.best(channels[slot % len(channels)], _weights(unsent, slot, admitted, reach))
                 unsent = np.maximum(unsent - rate * self._scale, 0)

@@ -27,7 +27,7 @@ def traffic(settings: DownlinkSettings) -> Traffic:
     ends_m = gaps_m[[0, -1]] if len(gaps_m) else np.full(2, np.max(settings.spacing_m or 500.0))
     halves_m = np.concatenate([ends_m[:1], gaps_m, ends_m[1:]]) / 2
     cells_m = halves_m[:-1] + halves_m[1:]
-    # A Poisson count of this mean falls short of `wanted` less than once in 10,000 times.
+    # A Poisson count of this mean falls short of `wanted` about once in 10,000 times.
     wanted = settings.loads + 2 * settings.v2v_pairs
     enough_per_km = 1000 * ((wanted + 4 * np.sqrt(wanted) + 4) / cells_m).max()
     return Traffic(
@@ -80,4 +80,4 @@ def _nearest_idle(scene: Scene, vehicles: Ints, served: Ints, senders: Ints) -> 
     idle[world, served] = idle[world, senders] = False
     point = scene.position_m[..., 0] + 1j * scene.position_m[..., 1]
     distance_m = np.where(idle[:, None, None, :-1], abs(point[world, senders, None] - point[:, None, None]), np.inf)
-    return np.where((senders >= 0) & idle.any(axis=1)[:, None, None], distance_m.argmin(axis=3), -1)
+    return np.where((senders >= 0) & (distance_m.min(axis=3) < np.inf), distance_m.argmin(axis=3), -1)

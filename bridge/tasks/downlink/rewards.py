@@ -15,8 +15,8 @@ def paper(view: DownlinkView, recurring: bool = False) -> Rewards:
     settings, slots_left = view.settings, EPISODE_SLOTS - view.reported_slots
     times: float | Floats = 1.0
     if recurring:
-        over = ~(view.left_bits.any(axis=(1, 2)) | view.v2v_left_bits.any(axis=(1, 2)))
-        times = 1.0 + slots_left * over[:, None, None]
+        unsent_bits = np.concatenate([view.left_bits, view.v2v_left_bits], axis=2).sum(axis=(1, 2), keepdims=True)
+        times = 1.0 + slots_left * (unsent_bits == 0)
 
     def terms(present: Bools, left_bits: Floats, delivered_bits: Floats, payload_bits: float) -> Floats:
         finishing = (left_bits == 0) * times * (present if recurring else delivered_bits > 0)

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from functools import partial
+from functools import partial, reduce
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -10,7 +10,6 @@ import numpy as np
 
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import (
-    SLOT_S,
     Band,
     Bools,
     Feature,
@@ -26,9 +25,8 @@ from v2xlab.bridge.contracts import (
     Step,
 )
 from v2xlab.bridge.tasks.base import Effort, Task, pairs, read_only
-from v2xlab.bridge.tasks.downlink import cells, observations, presets, rewards
+from v2xlab.bridge.tasks.downlink import cells, metrics, observations, presets, rewards
 from v2xlab.bridge.tasks.downlink.actions import Choices
-from v2xlab.bridge.tasks.downlink.fluid import fluid_bound
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkSettings, DownlinkView
 from v2xlab.bridge.tasks.downlink.reuse import Reuse
 
@@ -124,7 +122,7 @@ class DownlinkTask(Task):
         settings, served, v2v = self.settings, self._served, self._v2v
         self._present, self._left_bits = present, present * self._payload_bits
         self._open_slots = np.zeros(present.shape)  # those that began with bits left
-        self._running = present.any(axis=(1, 2))
+        self._running: Bools = np.logical_or.reduce(present, (1, 2))
         self._return = np.zeros(self._shape[:2])
         self._unanswered: deque[tuple[Bools, Floats]] = deque()
         self._settled: list[Rewards] = []
@@ -198,7 +196,7 @@ class DownlinkTask(Task):
             reward, parts, team = reward * running[:, None], parts * running[:, None, None], team * running
         self._settled.append(Rewards(reward, parts, team))
         self._return += reward
-        self._running = left.any(axis=(1, 2))
+        self._running = np.logical_or.reduce(left > 0, (1, 2))
 
     def observe(self, gains: GainsOf) -> Step:
         view, settled = self._view, tuple(self._settled)
@@ -206,9 +204,7 @@ class DownlinkTask(Task):
         self._late |= view.reported_slots < view.episode_slot or len(settled) > 1
         if not (over := view.episode_slot == EPISODE_SLOTS):  # or else the rows may have changed hands
             view.gain = gains(self._own_pairs).now.reshape(self._shape)
-        reward, parts, team = (
-            settled[0] if len(settled) == 1 else map(sum, zip(self._no_rewards, *settled, strict=True))
-        )
+        reward, parts, team = reduce(_add, settled or [self._no_rewards])
         self._mask = self._choices.mask(view.unfinished)
         running = self._running[:, None].repeat(self.settings.stations, axis=1)
         return Step(
@@ -227,26 +223,7 @@ class DownlinkTask(Task):
         )
 
     def metrics(self) -> dict[str, Floats]:
-        def total(values: Floats | Bools, links: Any) -> Floats:
-            return values[links].reshape(self.worlds, -1).sum(axis=1, dtype=np.float64)
-
-        def mean(values: Floats | Bools, links: Any) -> Floats:
-            count = total(self._present, links)
-            return total(values, links) / np.where(count, count, np.nan)
-
-        served, v2v, finished = self._served, self._v2v, self._present & (self._left_bits == 0)
-        megabits = (self._present * self._payload_bits - self._left_bits) / 1e6
-        mbps = megabits / (self._open_slots.clip(1) * SLOT_S)
-        found = {
-            "reward": self._return.mean(axis=1) / EPISODE_SLOTS,
-            "success_rate": mean(finished, served),
-            "v2i_mbps": mean(mbps, served),
-            "throughput_mbps": total(megabits, served) / (EPISODE_SLOTS * SLOT_S),
-            "vehicles": total(self._present, served),
-        }
-        if self.settings.v2v_pairs:
-            found |= {"v2v_success_rate": mean(finished, v2v), "v2v_mbps": mean(mbps, v2v)}
-        return found | ({"fluid_bound": fluid_bound(self._view)} if self.settings.fluid_bound else {})
+        return metrics.of_episode(self._view, self._open_slots, self._return)
 
     def gauges(self) -> dict[str, Floats]:
         left_kb = {"left_kb": self._view.left_bits, "v2v_left_kb": self._view.v2v_left_bits}
@@ -271,3 +248,7 @@ class DownlinkTask(Task):
             pairs_mw = self._pairs_mw().reshape(worlds, 1, 1, -1, blocks)
             noise_mw = noise_mw + (now[:, :, :, stations:] * pairs_mw).sum(axis=3)
         return DownlinkOracle(self.view(), now[:, :, :, :stations], noise_mw)
+
+
+def _add(one: Rewards, other: Rewards) -> Rewards:
+    return Rewards(*map(np.add, one, other))
