@@ -100,7 +100,7 @@ def random_scene():
 
 @pytest.fixture(scope="session")
 def random_sent():
-    """Rows that repeat nodes, are empty or silent, use several subchannels and name their own sender; some are packets."""
+    """Streams or packets that repeat nodes, are empty or silent, use several subchannels and name their sender."""
 
     def random_sent(rng, worlds, nodes, subchannels, rows, receivers):
         shape = worlds, rows, subchannels
