@@ -46,7 +46,7 @@ def conversation(sidelink):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Conversation, "ask", recording)
-        patch.setattr(ns3, "_program", lambda zmq: sidelink)
+        patch.setattr(ns3, "program", lambda source, zmq: sidelink)
         with v2xlab.make("platoon", mobility="kinematic", worlds=2, platoons=2) as env:
             env.reset(seed=0)
             for choice in (1, 5):
@@ -59,7 +59,7 @@ CHANGES = ["drop", "empty", "longer", "retype", *EXTREMES]
 
 
 @fuzz
-@given(changes=st.dictionaries(st.integers(0, 40), st.sampled_from(CHANGES), min_size=1, max_size=2))
+@given(changes=st.dictionaries(st.integers(0, 75), st.sampled_from(CHANGES), min_size=1, max_size=2))
 @example(changes={"fading": 2})  # a byte that is neither true nor false
 def test_the_sidelink_scenario_plays_or_refuses_any_arrays(sidelink, conversation, changes):
     def changed(array, change):
