@@ -36,7 +36,7 @@ def user_mobility(
             f"sites has {len(sites)} points, and the task {traffic.stations} stations. Give one for each."
         )
     if bool(trace) != (name == "trace"):
-        raise ConfigError("The mobility trace and the setting trace go together: --mobility trace --set trace=FILE.")
+        raise ConfigError("Give --mobility trace together with --set trace=FILE, or neither: --set trace='' clears it.")
 
     from v2xlab.bridge.mobility.user.mobility import TimelineMobility
     from v2xlab.bridge.mobility.user.sources import Replayed, Simulated

@@ -36,7 +36,7 @@ class Frame(NamedTuple):
 def check_trace(file: Path) -> None:
     """Refuse what is plainly no trace."""
     with xml_files.opened(file) as stream:
-        is_table = b"timestep_time" in stream.readline(1000)
+        is_table = b"timestep_time" in stream.readline(1000).lower()
     if not is_table and xml_files.root_tag(file) != "fcd-export":
         raise ConfigError(f"{file} is not SUMO's floating car data, in XML or CSV. {_REMEDY}")
 
@@ -100,9 +100,10 @@ def _table_steps(stream: BufferedIOBase) -> _Steps:
     text = io.TextIOWrapper(stream, "utf-8-sig", newline="")  # type: ignore[type-var]
     header = text.readline()
     delimiter = max(";,\t", key=header.count)
-    columns = [name.strip().removeprefix("vehicle_") for name in next(csv.reader([header], delimiter=delimiter))]
+    columns = [name.strip().lower().removeprefix("vehicle_") for name in next(csv.reader([header], delimiter=delimiter))]
     try:
-        rows = (dict(zip(columns, row, strict=True)) for row in csv.reader(text, delimiter=delimiter) if any(row))
+        lines = ([*map(str.strip, line)] for line in csv.reader(text, delimiter=delimiter))
+        rows = (dict(zip(columns, line, strict=True)) for line in lines if any(line))
         for time, group in itertools.groupby(rows, lambda row: row["timestep_time"]):
             yield time, [row for row in group if row["id"]]
     except csv.Error as error:

@@ -14,7 +14,7 @@ from filelock import FileLock
 from v2xlab.bridge.errors import SimulatorError
 from v2xlab.bridge.mobility.sumo.install import maps_dir
 
-FORMAT = 1  # raise it whenever the same input would be stored differently
+FORMAT = 2  # raise it whenever the same input would be stored differently
 MAX_BYTES = 4 * 2**30
 _IN_USE_S = 24 * 3600
 

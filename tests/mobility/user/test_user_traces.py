@@ -140,7 +140,7 @@ TABLE = "timestep_time;vehicle_id;vehicle_x;vehicle_y;vehicle_angle;vehicle_spee
         lambda xml: xml.encode("utf-16"),
         lambda xml: xml.replace("</timestep>", '<person id="p" x="1" y="1"/></timestep>').encode(),
         lambda _: TABLE.encode(),
-        lambda _: TABLE.replace(";", ",").replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda _: TABLE.replace(";a;", "; a ;", 1).replace(";", ",").replace("\n", "\r\n").encode("utf-8-sig"),
     ],
     ids=["gzip", "windows", "utf-16", "persons", "csv", "spreadsheet"],
 )
