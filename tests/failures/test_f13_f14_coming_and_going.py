@@ -69,7 +69,7 @@ def test_a_learner_trains_while_vehicles_come_and_go(road):
     from v2xlab.agents.training import Trainer
 
     with v2xlab.make("broadcast", 0, map=road, radio="numpy", rate_hz=50) as env:
-        learner = make_agent("broadcast", "mappo", env.spec, {"rollout_slots": 1000}, 0)
+        learner = make_agent("broadcast", "mappo", env.spec, {"rollout_slots": 4}, 0)
         before = {name: value.clone() for name, value in checkpoint.policy_state(learner).items()}
         Trainer(env, learner, 3100).episode()
     after = checkpoint.policy_state(learner)

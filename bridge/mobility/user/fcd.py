@@ -100,7 +100,9 @@ def _table_steps(stream: BufferedIOBase) -> _Steps:
     text = io.TextIOWrapper(stream, "utf-8-sig", newline="")  # type: ignore[type-var]
     header = text.readline()
     delimiter = max(";,\t", key=header.count)
-    columns = [name.strip().lower().removeprefix("vehicle_") for name in next(csv.reader([header], delimiter=delimiter))]
+    columns = [
+        name.strip().lower().removeprefix("vehicle_") for name in next(csv.reader([header], delimiter=delimiter))
+    ]
     try:
         lines = ([*map(str.strip, line)] for line in csv.reader(text, delimiter=delimiter))
         rows = (dict(zip(columns, line, strict=True)) for line in lines if any(line))
