@@ -43,9 +43,16 @@ class Trainer:
     """Trains `learner` in `env` for `slots`, summed over worlds and rounded up to one step of all of them.
 
     The result depends on the environment's settings and seed, the learner's, `slots` and `threads`, and nothing else.
+
+    Args:
+        from_progress: Where the learner's schedules stand at the start; they end with the budget.
+        cut: The budget ends an episode. Otherwise that one is finished, so that the learner can train on elsewhere.
     """
 
-    def __init__(self, env: Batched, learner: Learner, slots: int, threads: int = 1) -> None:
+    def __init__(
+        self, env: Batched, learner: Learner, slots: int, threads: int = 1, from_progress: float = 0, cut: bool = True
+    ) -> None:
+        self._from_progress, self._cut = from_progress, cut
         self.env, self.learner, self._threads = env, learner, threads
         self.budget = math.ceil(slots / env.worlds) * env.worlds
         self.slots = 0
@@ -71,7 +78,7 @@ class Trainer:
             torch.set_rng_state(self._torch_state)
             layout = int(self._episodes) // self._layout_episodes * env.worlds
             first = env.reset(layout=layout if self.resumable else None)
-            steps_left = (self.budget - self.slots) // env.worlds
+            steps_left = (self.budget - self.slots) // env.worlds if self._cut else None
             for step, action, after in itertools.islice(play(env, self.learner, first, explore=True), steps_left):
                 self.slots += env.worlds
                 unrewarded.append((step, action, after))
@@ -98,7 +105,7 @@ class Trainer:
             after.mask[:, :agents],
             final[:, :agents],
             episode_over,
-            progress=self.slots / self.budget,
+            progress=self._from_progress + (1 - self._from_progress) * min(self.slots / self.budget, 1),
             acting=step.acting,
             slot=step.slot,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from v2xlab.experiments import statistics
 from v2xlab.experiments.results import Cell, Outcome, Results
+from v2xlab.experiments.runs.plan import OF_TRAINING
 from v2xlab.experiments.statistics import Interval
 
 
@@ -41,9 +42,7 @@ def pairs(results: Results) -> Iterator[tuple[Cell, Cell]]:
 def scenario(settings: dict[str, Any]) -> dict[str, Any]:
     """Those of `Plan.flat()` that describe the evaluation rather than the agent."""
     own = ("agent.", "train.")
-    return {
-        key: value for key, value in settings.items() if not key.startswith(own) and key not in ("slots", "threads")
-    }
+    return {key: value for key, value in settings.items() if not key.startswith(own) and key not in OF_TRAINING}
 
 
 def _agree(first: Cell, second: Cell) -> bool:

@@ -12,7 +12,7 @@ from v2xlab.bridge.tasks import TASKS
 from v2xlab.experiments import statistics, terminal
 from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.folder import RunFolder
-from v2xlab.experiments.runs.plan import Plan, for_evaluation
+from v2xlab.experiments.runs.plan import OF_TRAINING, Plan, for_evaluation
 from v2xlab.experiments.runs.pretrained import command, pretrained
 from v2xlab.experiments.runs.scoring import Score, score
 
@@ -89,7 +89,7 @@ def plan_of(target: str, agent: str | None, values: dict[str, Any]) -> tuple[Pla
         if not (user_file(agent) or agent.endswith(".py") or agent in agents.agent_names(target)):
             raise unknown("agent", agent, {*agents.agent_names(target), *pretrained(target)})
         plan = Plan.resolve(target, agent, for_evaluation(values))
-        if unused := [key for key in values if key.startswith("train.") or key in ("slots", "threads")]:
+        if unused := [key for key in values if key.startswith("train.") or key in OF_TRAINING]:
             raise ConfigError(f"{unused[0]} is a setting of training, and eval trains nothing. Leave it out.")
         return plan, None
     plan = folder.unpacked(folder.record.plan)

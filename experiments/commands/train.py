@@ -143,7 +143,8 @@ def _train(plan: Plan, folder: RunFolder, checkpoint_s: float) -> None:
     from v2xlab.experiments.runs import training
 
     if plan.training is not None and not folder.is_trained():
-        with terminal.progress(f"Training {user_files.short(plan.agent)} for {plan.training.slots:,} slots") as advance:
+        slots = sum(stage.slots for stage in plan.trainings)
+        with terminal.progress(f"Training {user_files.short(plan.agent)} for {slots:,} slots") as advance:
             training.train(folder, checkpoint_s, advance)
 
 

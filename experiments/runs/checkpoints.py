@@ -1,7 +1,7 @@
 """A run's two checkpoints: the finished policy, and the state from which training goes on."""
 
 import itertools
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -28,17 +28,22 @@ def fresh_learner(plan: Plan, spec: Spec) -> Learner:
     return learner
 
 
-def save_progress(folder: RunFolder, trainer: Trainer, curve: Curve) -> None:
-    _save(folder, PROGRESS, trainer.state(), curve=curve)
+class Progress(NamedTuple):
+    stage: int  # of `Plan.trainings`
+    curve: Curve
+    state: dict[str, Tensor] | None  # the trainer's
 
 
-def restore_progress(folder: RunFolder, trainer: Trainer) -> Curve:
-    """Take up the last checkpoint, if there is one, and give the learning curve up to it."""
+def save_progress(folder: RunFolder, stage: int, trainer: Trainer, curve: Curve) -> None:
+    _save(folder, PROGRESS, trainer.state(), curve=curve, stage=stage)
+
+
+def load_progress(folder: RunFolder) -> Progress:
+    """The last checkpoint, or the very start."""
     if not (folder.path / PROGRESS).exists():
-        return []
+        return Progress(0, [], None)
     state, notes = _load(folder, PROGRESS)
-    trainer.restore(state)
-    return notes["curve"]
+    return Progress(notes.get("stage", 0), notes["curve"], state)
 
 
 def save_policy(folder: RunFolder, plan: Plan, learner: Learner, env: Batched) -> None:

@@ -19,6 +19,7 @@ from v2xlab.bridge.names import Settings, UnknownName, unknown
 from v2xlab.experiments.files import digest
 from v2xlab.experiments.runs.additions import without_additions
 
+OF_TRAINING = ("slots", "tuning_slots", "threads")  # in `Budget`
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
 _FEWER_WORLDS = (32, 8, 2)  # tried in turn, if the scenario is too large for the task's usual number
 NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output", "gui")  # how a simulator is reached
@@ -29,6 +30,7 @@ _SECTIONS = ("agent.", "train.", "evaluate.")
 class Budget(Settings):
     seed: int = Field(0, ge=0, le=MAX_SEED, description="Decides the traffic, the channel and the learner.")
     slots: int = Field(ge=1, le=10**12, description="Of training, summed over worlds.")
+    tuning_slots: int = Field(0, ge=0, le=10**12, description="Of further training, under the evaluation's settings.")
     threads: int = Field(1, ge=1, le=1024, description="Torch's, in training.")
     episodes: int = Field(ge=1, le=10**7, description="Of evaluation.")
 
@@ -62,6 +64,7 @@ class Plan(BaseModel):
     agent_settings: dict[str, Any]
     seed: int
     training: Training | None  # None for a scheduler
+    tuning: Training | None = None  # goes on from `training`
     trial: Trial
 
     @classmethod
@@ -79,7 +82,7 @@ class Plan(BaseModel):
                 raise
             of_agent = [f"agent.{key}" for key in agents.agent_class(task, agent).Settings.model_fields]
             raise unknown("setting", error.name, [*error.valid, *Budget.model_fields, *of_agent]) from None
-        spec, training = config.spec, None
+        spec, training, tuning = config.spec, None, None
         usual = {"slots": config.effort.slots, "episodes": config.effort.episodes}
         budget = Budget.parse(usual | {key: value for key, value in values.items() if key in Budget.model_fields})
         own = agents.agent_settings(task, agent, spec, section(values, "agent"))
@@ -87,6 +90,9 @@ class Plan(BaseModel):
             trained = _batched(resolve, shared | section(values, "train"), "training_worlds")
             _check_carries_over(task, agent, section(values, "agent"), trained.spec, spec)
             training = Training(settings=_plain(trained.flat()), slots=budget.slots, threads=budget.threads)
+            if budget.tuning_slots:
+                tuned = config.replace({key: training.settings[key] for key in BATCHING})
+                tuning = Training(settings=_plain(tuned.flat()), slots=budget.tuning_slots, threads=budget.threads)
         trial = Trial(settings=_plain(config.flat()), episodes=budget.episodes)
         return cls(
             task=config.task,
@@ -94,12 +100,13 @@ class Plan(BaseModel):
             agent_settings=_plain(dict(own)),
             seed=budget.seed,
             training=training,
+            tuning=tuning,
             trial=trial,
         )
 
     def evaluated_with(self, changes: Mapping[str, Any]) -> Self:
         """The same policy under other settings, with another `seed` or for other `episodes`."""
-        if fixed := [key for key in changes if key.startswith(("agent.", "train.")) or key in ("slots", "threads")]:
+        if fixed := [key for key in changes if key.startswith(("agent.", "train.")) or key in OF_TRAINING]:
             raise ConfigError(f"{fixed[0]} was fixed when the run was trained. Leave it out, or train another run.")
         _check_not_imposed(self.task, self.agent, changes)
         rest = {key.removeprefix("evaluate."): v for key, v in changes.items() if key not in Budget.model_fields}
@@ -118,7 +125,13 @@ class Plan(BaseModel):
         config = self.config(self.trial).replace({**released, **agents.agent_class(self.task, name).imposes})
         own = _plain(dict(agents.agent_settings(self.task, name, config.spec, {})))
         trial = Trial(settings=_plain(config.flat()), episodes=self.trial.episodes)
-        return self.model_copy(update={"agent": name, "agent_settings": own, "training": None, "trial": trial})
+        return self.model_copy(
+            update={"agent": name, "agent_settings": own, "training": None, "tuning": None, "trial": trial}
+        )
+
+    @property
+    def trainings(self) -> list[Training]:
+        return [stage for stage in (self.training, self.tuning) if stage]
 
     def config(self, stage: Stage) -> Config:
         return config_class(self.task).resolve(self.task, stage.settings)
@@ -129,13 +142,16 @@ class Plan(BaseModel):
         if training := self.training:
             own = _without(training.settings, *NO_EFFECT).items()
             values |= {"slots": training.slots, "threads": training.threads}
+            values["tuning_slots"] = self.tuning.slots if self.tuning else 0
             values |= {f"train.{key}": value for key, value in own if key in BATCHING or value != values.get(key)}
         return values | {f"agent.{key}": value for key, value in self.agent_settings.items()}
 
     def policy_id(self) -> str:
         """Names the policy. Take it once the user's files are packed, so that it covers their content."""
         stage = self.training or self.trial
-        budget = [self.training.slots, self.training.threads] if self.training else None
+        budget: list[Any] | None = [self.training.slots, self.training.threads] if self.training else None
+        if budget and self.tuning:
+            budget += [self.tuning.slots, without_additions(_without(self.tuning.settings, *NO_EFFECT))]
         settings = _without(stage.settings, *NO_EFFECT, *([] if self.training else ["worlds"]))
         return digest([self.task, self.agent, self.agent_settings, self.seed, without_additions(settings), budget])
 

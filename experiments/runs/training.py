@@ -21,39 +21,51 @@ from v2xlab.experiments.spreadsheet import csv_text
 from v2xlab.experiments.versions import source_digest
 
 log = logging.getLogger(__name__)
+_TUNING_FROM = 0.5  # of the learner's schedules: exploration has mostly ended there, and learning has not
 
 
 def train(folder: RunFolder, checkpoint_s: float = 30.0, advance: Callable[[float], None] | None = None) -> None:
     """The result is the same however often it is stopped. `advance` is told the share that is done."""
     plan = folder.unpacked(folder.record.plan)
-    assert plan.training is not None
     if folder.record.versions["source"] != source_digest():
         log.warning("%s began under other v2xlab code, so it may not equal an uninterrupted run.", folder.path)
-    with plan.config(plan.training).open(plan.seed) as env:
-        learner = checkpoints.fresh_learner(plan, env.spec)
-        trainer = Trainer(env, learner, plan.training.slots, plan.training.threads)
-        curve = checkpoints.restore_progress(folder, trainer)
-        due_s = time.monotonic() + checkpoint_s
-        with _tensorboard(folder.path / EVENTS) as show:
-            show(curve)
-            while not trainer.finished:
-                slots, metrics, diagnostics = trainer.episode()
-                if metrics:
-                    own = {f"learner.{name}": float(value) for name, value in diagnostics.items()}
-                    curve.append({"slots": slots} | metrics | own)
-                    show(curve[-1:])
-                if trainer.resumable and not trainer.finished and time.monotonic() >= due_s:
-                    try:
-                        checkpoints.save_progress(folder, trainer, curve)
-                        due_s = time.monotonic() + checkpoint_s
-                    except ConfigError as error:
-                        log.warning("Training goes on, but would resume from the start: %s", error)
-                        due_s = math.inf
-                if advance:
-                    advance(slots / trainer.budget)
-        files.write(folder.path / CURVE, csv_text([{"phase": "training"} | row for row in curve], ["phase", "slots"]))
-        checkpoints.save_policy(folder, plan, learner, env)
+    stages, (first, curve, state) = plan.trainings, checkpoints.load_progress(folder)
+    learner = checkpoints.fresh_learner(plan, plan.config(stages[0]).spec)
+    due_s = time.monotonic() + checkpoint_s
+    with _tensorboard(folder.path / EVENTS) as show:
+        show(curve)
+        for number, stage in list(enumerate(stages))[first:]:
+            before, last = sum(one.slots for one in stages[:number]), stage is stages[-1]
+            with plan.config(stage).open(plan.seed) as env:
+                trainer = Trainer(env, learner, stage.slots, stage.threads, _TUNING_FROM if number else 0, cut=last)
+                if state:
+                    trainer.restore(state)
+                    state = None
+                while not trainer.finished:
+                    slots, metrics, diagnostics = trainer.episode()
+                    if metrics:
+                        own = {f"learner.{name}": float(value) for name, value in diagnostics.items()}
+                        curve.append({"slots": before + slots} | metrics | own)
+                        show(curve[-1:])
+                    if trainer.resumable and not trainer.finished and time.monotonic() >= due_s:
+                        saved = _saved(folder, number, trainer, curve)
+                        due_s = time.monotonic() + checkpoint_s if saved else math.inf
+                    if advance:
+                        advance(min(1, (before + slots) / sum(one.slots for one in stages)))
+                if last:
+                    rows = [{"phase": "training"} | row for row in curve]
+                    files.write(folder.path / CURVE, csv_text(rows, ["phase", "slots"]))
+                    checkpoints.save_policy(folder, plan, learner, env)
     (folder.path / PROGRESS).unlink(missing_ok=True)
+
+
+def _saved(folder: RunFolder, stage: int, trainer: Trainer, curve: checkpoints.Curve) -> bool:
+    try:
+        checkpoints.save_progress(folder, stage, trainer, curve)
+    except ConfigError as error:
+        log.warning("Training goes on, but would resume from the start: %s", error)
+        return False
+    return True
 
 
 @contextmanager

@@ -32,7 +32,7 @@ def seconds_by_run(study: Study, jobs: Sequence[Job], store: Path) -> dict[str, 
                 untrained.remove(policy)
                 if (kind := (cell.label, plan.training.simulators)) not in slot_s:
                     slot_s[kind] = 1 / training_slots_per_s(plan, steady_s=1.0)
-                seconds[run] += slot_s[kind] * plan.training.slots
+                seconds[run] += slot_s[kind] * sum(stage.slots for stage in plan.trainings)
     return seconds
 
 

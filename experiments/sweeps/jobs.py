@@ -29,7 +29,7 @@ class Job(NamedTuple):
     @property
     def cost(self) -> int:
         """In no unit: an evaluation episode counts as much as 25 training slots. It orders jobs and weighs the bar."""
-        slots = self.plan.training.slots if self.plan.training else 0
+        slots = sum(stage.slots for stage in self.plan.trainings)
         return slots + 25 * sum(plan.trial.episodes for plan in self.trials.values())
 
     def left(self, store: Path) -> Self:

@@ -16,7 +16,7 @@ from v2xlab.bridge.names import unknown
 from v2xlab.experiments.results import Cell, Figure, Index, point_of, value_text
 from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.folder import pack
-from v2xlab.experiments.runs.plan import NO_EFFECT, Plan, for_evaluation, is_learner
+from v2xlab.experiments.runs.plan import NO_EFFECT, OF_TRAINING, Plan, Training, for_evaluation, is_learner
 from v2xlab.experiments.sweeps.definition import Definition, Table
 from v2xlab.experiments.sweeps.jobs import Job
 
@@ -120,7 +120,7 @@ def _entries(definition: Definition) -> list[Entry]:
 def _entry_key(key: str) -> str:
     """An entry may set how it trains. Any other key is its algorithm's: the evaluation is the same for all."""
     key = key.removeprefix("settings.")
-    return key if key in ("slots", "threads") or key.startswith(("agent.", "train.")) else f"agent.{key}"
+    return key if key in OF_TRAINING or key.startswith(("agent.", "train.")) else f"agent.{key}"
 
 
 def _block(table: Table, entries: list[Entry]) -> tuple[dict[str, list[Any]], list[Entry]]:
@@ -188,12 +188,18 @@ def _plans(task: str, points: list[tuple[Table, list[Entry]]], seed: int) -> Ite
 def _cut(plan: Plan) -> Plan:
     """A fiftieth of the training, since a slow learner has a small budget to begin with."""
     trial = plan.trial.model_copy(update={"episodes": min(plan.trial.episodes, _QUICK_EPISODES)})
-    if training := plan.training:
-        slots = min(training.slots, 12_800, max(640, training.slots // 50))
+
+    def short(stage: Training | None) -> Training | None:
+        if stage is None:
+            return None
         # Few enough worlds for each to finish some episodes, or there would be no learning curve.
-        worlds = min(training.settings["worlds"], max(1, slots // 500))
-        training = training.model_copy(update={"slots": slots, "settings": training.settings | {"worlds": worlds}})
-    return plan.model_copy(update={"trial": trial, "training": training})
+        worlds = min(stage.settings["worlds"], max(1, slots(plan.trainings[0]) // 500))
+        return stage.model_copy(update={"slots": slots(stage), "settings": stage.settings | {"worlds": worlds}})
+
+    def slots(stage: Training) -> int:
+        return min(stage.slots, 12_800, max(640, stage.slots // 50))
+
+    return plan.model_copy(update={"trial": trial, "training": short(plan.training), "tuning": short(plan.tuning)})
 
 
 def _metric_names(plan: Plan) -> list[str]:

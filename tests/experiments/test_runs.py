@@ -7,6 +7,7 @@ import signal
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from v2xlab.experiments.runs.checkpoints import load_progress
 from v2xlab.experiments.runs.folder import RunFolder, pack
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.runs.probe import slots_for
@@ -52,6 +53,19 @@ def test_f22_eval_in_a_fresh_process_equals_the_trainers_own(trained, copy, star
     found = json.loads(start("eval", copy, "--json", "--worlds", 4, cwd="/").communicate()[0])
     assert found["metrics"] == trained[1]["metrics"]
     assert (found["seed"], found["episodes"], found["settings"]["gap_m"]) == (3, 6, 15)
+
+
+def test_fine_tuning_goes_on_under_the_evaluations_settings_and_resumes_there(tmp_path, rows):
+    values = {"slots": 350, "tuning_slots": 1200, "agent.rollout_slots": 100, "train.cam_bytes": 10**6, "cam_bytes": 1}
+    whole, stopped = (new_run(tmp_path / name, "mappo", **values) for name in ("whole", "stopped"))
+    train(whole)
+    with pytest.raises(KeyboardInterrupt):
+        train(stopped, 0, stop_after_half)
+    assert load_progress(stopped).stage == 1
+    train(stopped)
+    assert (whole.path / "policy.safetensors").read_bytes() == (stopped.path / "policy.safetensors").read_bytes()
+    assert [float(row["cam_delivery"]) for row in rows(whole.path / "training.csv")] == [0, 1, 1, 1]
+    assert whole.record.plan.policy_id() != new_run(tmp_path / "plain", "mappo", slots=350).record.plan.policy_id()
 
 
 def test_f22_rows_are_marked_as_training_or_evaluation(trained, rows):

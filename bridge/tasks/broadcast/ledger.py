@@ -75,7 +75,9 @@ class Ledger:
 
     def by_distance(self) -> Profile:
         counted = self._by_bin[:, :BINS]
-        return Profile("distance_m", "pdr", BIN_M * np.arange(BINS, dtype=float), counted[..., 1].copy(), counted.sum(axis=2))
+        return Profile(
+            "distance_m", "pdr", BIN_M * np.arange(BINS, dtype=float), counted[..., 1].copy(), counted.sum(axis=2)
+        )
 
     def _settle(self, end: int) -> None:
         """Account for the slots up to `end`: first as if nothing had arrived, then for what each packet changed."""
