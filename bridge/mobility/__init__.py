@@ -50,7 +50,7 @@ def make_mobility(
         require_display()
     if map not in MAPS and not any(mark in map for mark in "./~"):  # no file's name, so a mistyped map's
         raise unknown("map", map, MAPS)
-    if name == "trace" or map not in MAPS:
+    if name == "trace" or trace or map not in MAPS:
         from v2xlab.bridge.mobility.user import user_mobility
 
         return user_mobility(name, map, traffic, timeout_s=timeout_s, sites=sites, trace=trace, gui=gui)
