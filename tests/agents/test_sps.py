@@ -3,6 +3,7 @@
 import math
 import os
 import runpy
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from hypothesis import strategies as st
 import v2xlab
 from v2xlab.agents import make_agent
 from v2xlab.agents.evaluation import evaluate
+from v2xlab.agents.playing import play
 from v2xlab.agents.schedulers.broadcast import ReuseDistance, ReuseSettings
 from v2xlab.agents.schedulers.sps import Sps
 from v2xlab.bridge.contracts import Band
@@ -49,14 +51,14 @@ def test_sps_picks_among_exactly_the_standards_fifth(seed, reserved_share):
     sensed = rssi_mw, np.arange(20) == rng.integers(20), reserved_mw
     lots = rng.random((8, 41))
     lots[:, 0] = (np.arange(8) + 0.5) / 8
-    assert set(Sps(None, None, 0).choose(view_of(*sensed, rows=range(8)), lots)) == best_fifth(*sensed)
+    assert set(Sps(None, Sps.Settings(), 0).choose(view_of(*sensed, rows=range(8)), lots)) == best_fifth(*sensed)
 
 
 def test_on_a_silent_channel_sps_uses_every_resource():
     rssi_mw = np.full((50, 20, 2), BAND.noise_mw, np.float32)
     rssi_mw[3:, :5] = rssi_mw[:, 5:10] = 0  # a newcomer has measured some less often, and some never
     view = view_of(rssi_mw, np.zeros(20, bool), np.zeros((20, 2)), rows=[0] * 500)
-    assert len(set(Sps(None, None, 0).choose(view, np.random.default_rng(0).random((500, 41))))) == 40
+    assert len(set(Sps(None, Sps.Settings(), 0).choose(view, np.random.default_rng(0).random((500, 41))))) == 40
 
 
 def test_reuse_distance_gives_the_farthest_holders_resources_one_to_each():
@@ -100,3 +102,11 @@ def test_sps_meets_a_published_curve_and_random_does_not(fallback, name):
     found = evaluate(config, make_agent("broadcast", name, config.spec, {}, 0), 0, 1).profiles["pdr_by_distance"]
     gaps = 100 * np.abs(found.pooled()["pdr"] - script["published"](Path(DATA) / "mode4")[setting])
     assert (gaps.mean() <= 3, gaps.max() <= 6) == (name == "sps",) * 2
+
+
+def test_a_short_selection_window_bounds_the_wait(fallback):
+    config = EnvConfig.resolve("broadcast", fallback | {"density_per_km": 5})
+    agent = make_agent("broadcast", "sps", config.spec, {"window_ms": 20}, 0)
+    with config.open(0) as env:
+        waits = [np.max(action["offset_slots"]) for _, action, _ in islice(play(env, agent, env.reset()), 200)]
+    assert 15 <= max(waits) < 20

@@ -23,7 +23,7 @@ FEATURES = {
     "delay": 0.0,
     "own": 0.0,
     "held": 0.0,
-    "lot": 1.0,
+    "lot": 0.0,
     "power": 4.0,
 }
 _POWERS, _RECENT = 6, 3

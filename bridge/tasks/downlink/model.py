@@ -30,8 +30,10 @@ class DownlinkSettings(TaskSettings):
     allocation: Literal["per_rb", "per_vehicle"] = Field(
         "per_rb", description="A station picks a vehicle for each block, or one block for each vehicle."
     )
-    observation_fn: str | Callable[..., Any] = Field("reuse", description="reuse, gain, paper or file.py:function.")
-    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring or file.py:function.")
+    observation_fn: str | Callable[..., Any] = Field(
+        "reuse", description="reuse, cqi, gain, paper or file.py:function."
+    )
+    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring, airtime or file.py:function.")
     bits_weight: float = Field(2.8, ge=0, le=1000, description="The reward for the bits of one whole payload.")
     finish_weight: float = Field(1.2, ge=0, le=1000, description="The reward for finishing, and the cost of failing.")
     v2v_pairs: int = Field(0, ge=0, le=MAX_LOAD, description="V2V pairs in each cell, which share the blocks.")

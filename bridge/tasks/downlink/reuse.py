@@ -1,5 +1,7 @@
 """The default observation: what a station needs to serve its vehicles in a good order, and to know when to yield."""
 
+from typing import ClassVar
+
 import numpy as np
 
 from v2xlab.bridge.contracts import Floats
@@ -14,7 +16,7 @@ RATE_SCALE = 6.0  # bit/s/Hz
 class Reuse(Observer):
     """Uses no coming fading, and nothing of another cell but what is exchanged when an episode starts."""
 
-    features = (
+    features: ClassVar[tuple[str, ...]] = (
         # Of the station and the block, in all its choices:
         "silence",
         "own_block",
@@ -95,6 +97,21 @@ class Reuse(Observer):
             link = settings.first_links + np.arange(vehicles)
             fixed[:, :, :, 1:, 1] = link % blocks == np.arange(blocks)[:, None]
         fixed[..., 2] = np.minimum(relief, 2)[..., None, None]
+
+
+class ReuseCqi(Reuse):
+    """Also uses the coming fading of the station's own links, as the schedulers max-rate and proportional-fair do."""
+
+    features = (*Reuse.features, "fading_gain", "net_rate_now")
+
+    def by_block(self, view: DownlinkView) -> Singles:
+        obs = super().by_block(view)
+        links, unfinished = obs[:, :, :, 1:].swapaxes(2, 3), view.unfinished[..., None]
+        fading = (view.gain * view.settings.power_mw).astype(np.float32) / np.maximum(self._signal_mw, 1e-30)
+        now = np.log2(1 + (np.exp2(self._rate) - 1) * fading) * (unfinished / np.float32(RATE_SCALE))
+        links[..., 15] = 3 * (now - links[..., 13])
+        links[..., 16] = 2 * np.tanh(1.5 * (now - self._harm[view.episode_slot] * unfinished))
+        return obs
 
 
 def _around_one(need: Floats | Singles) -> Singles:

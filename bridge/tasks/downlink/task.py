@@ -28,7 +28,7 @@ from v2xlab.bridge.tasks.base import Effort, Task, pairs, read_only
 from v2xlab.bridge.tasks.downlink import cells, metrics, observations, presets, rewards
 from v2xlab.bridge.tasks.downlink.actions import Choices
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkSettings, DownlinkView
-from v2xlab.bridge.tasks.downlink.reuse import Reuse
+from v2xlab.bridge.tasks.downlink.reuse import Reuse, ReuseCqi
 
 _view_fields = attrgetter(*DownlinkView.__match_args__)
 
@@ -66,8 +66,12 @@ class DownlinkTask(Task):
         self._open(0, np.ones((worlds, stations, vehicles + v2v_pairs), bool), mean_gain)
         self._observation_fn, self._reward_fn = self.shaping(
             stations,
-            {"reuse": Reuse, "gain": observations.Gain, "paper": observations.Paper},
-            {"paper": lambda: rewards.paper, "recurring": lambda: partial(rewards.paper, recurring=True)},
+            {"reuse": Reuse, "cqi": ReuseCqi, "gain": observations.Gain, "paper": observations.Paper},
+            {
+                "paper": lambda: rewards.paper,
+                "airtime": lambda: rewards.airtime,
+                "recurring": lambda: partial(rewards.paper, recurring=True),
+            },
         )
         self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
         obs_shape, weights = self._observation_fn(self._view).shape[2:], None
@@ -87,7 +91,7 @@ class DownlinkTask(Task):
             fixed_team=True,
             deadline=True,
             prior_logits=logits,
-            discount=0.9,
+            discount=0.0 if settings.reward_fn == "airtime" else 0.9,
             prior_weights=weights,
             obs_by_choice=weights is not None,
         )
