@@ -15,16 +15,19 @@ Obs = NDArray[np.float32]
 class CentralView(gymnasium.Env[Obs, Any]):
     """Observations and actions are the agents', side by side; the reward is their mean.
 
-    An episode's first and last `info` say `warm_up`, and its last holds `metrics`.
+    An episode's first and last `info` say `warm_up`, and its last holds `metrics`. Where the team is not fixed, there
+    are `max_agents` rows, and only the actions of those that are `acting()` count.
     """
 
     metadata = single.RENDERING
 
-    def __init__(self, task: str, render_mode: str | None = None, **settings: Any) -> None:
-        self._world, self.render_mode = single.OneWorld(task, render_mode, settings), render_mode
+    def __init__(
+        self, task: str, render_mode: str | None = None, max_agents: int | None = None, **settings: Any
+    ) -> None:
+        self._world, self.render_mode = single.OneWorld(task, render_mode, max_agents, settings), render_mode
         self.core = core = self._world.core
-        self.observation_space = single.observation_box((core.spec.agents * int(np.prod(core.spec.obs_shape)),))
-        self.action_space = single.action_space(core, core.spec.agents)
+        self.observation_space = self._world.joint_space
+        self.action_space = single.action_space(core, self._world.rows)
         self._action_size = int(np.prod(self.action_space.shape or ()))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Obs, dict[str, Any]]:
@@ -37,26 +40,28 @@ class CentralView(gymnasium.Env[Obs, Any]):
         core, action = self.core, np.asarray(action)
         if action.size != self._action_size:
             raise ConfigError(f"The action has shape {action.shape}; give one from {self.action_space}.")
-        self._step = step = self._world.step(action.reshape(1, core.spec.agents, -1))
+        action, agents = action.reshape(1, self._world.rows, -1), core.spec.agents
+        if not (core.spec.fixed_team or core.done):
+            action, agents = action[:, : self._step.agent_id.shape[1]], max(1, int((self._step.agent_id >= 0).sum()))
+        self._step = step = self._world.step(action)
         terminated = core.done and bool(step.terminated.all())
-        reward = sum(step.reward.tolist()[0]) / core.spec.agents
+        reward = sum(step.reward.tolist()[0]) / agents
         return self._obs(), reward, terminated, core.done and not terminated, self._world.info()
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Every agent's mask, side by side, as maskable learners expect it."""
-        return self._step.mask.reshape(-1)
+        return self._world.padded(self._step.mask[0], True).reshape(-1)
+
+    def acting(self) -> NDArray[np.bool_]:
+        """For each row, whether it holds an agent that decides now."""
+        return self._world.padded(self._step.acting[0]).copy()
 
     def render(self) -> Any:
         return self._world.frame()
 
-    def _obs(self) -> Obs:
-        obs, rows = self._step.obs, self.core.spec.agents
-        if obs.shape[1] != rows:
-            raise ConfigError(
-                f"This map has {obs.shape[1]} vehicle rows, and the spaces were made for {rows}. One controller needs "
-                "a fixed number: use a built-in map, or v2xlab.parallel_env."
-            )
-        return obs.reshape(-1) if obs.flags.writeable else obs.flatten()
-
     def close(self) -> None:
         self.core.close()
+
+    def _obs(self) -> Obs:
+        obs = self._world.padded(self._step.obs[0])
+        return obs.reshape(-1) if obs.flags.writeable else obs.flatten()

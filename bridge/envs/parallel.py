@@ -21,11 +21,14 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
     holds `metrics`.
 
     Where the team is not fixed, `info["acting"]` says whose action counts, and the others may give none. On a user's
-    map agents come and go, and `possible_agents` grows as they come.
+    map agents come and go, and `possible_agents` grows as they come. Slots without any agent are played through, as
+    an empty `agents` means that the episode is over. `max_agents` is the number of rows in `state()`.
     """
 
-    def __init__(self, task: str, render_mode: str | None = None, **settings: Any) -> None:
-        self._world, self.render_mode = single.OneWorld(task, render_mode, settings), render_mode
+    def __init__(
+        self, task: str, render_mode: str | None = None, max_agents: int | None = None, **settings: Any
+    ) -> None:
+        self._world, self.render_mode = single.OneWorld(task, render_mode, max_agents, settings), render_mode
         self.core = core = self._world.core
         self.metadata = {"name": f"v2xlab_{core.task.agent_name}_v0", "is_parallelizable": True} | single.RENDERING
         self.possible_agents: list[str] = []
@@ -36,7 +39,7 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
         self._discrete = core.config.options.actions == "discrete"
         self._idle = np.zeros(single.action_space(core, 1).shape or (), np.int64)
         self._seat(np.arange(core.spec.agents))
-        self.state_space = single.observation_box((core.spec.agents * int(np.prod(core.spec.obs_shape)),))
+        self.state_space = self._world.joint_space
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self.observation_spaces[agent]
@@ -46,9 +49,9 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         """`options={"layout": k}` starts that layout."""
-        self._step = step = self.core.reset(seed, (options or {}).get("layout"))
-        self._seat(step.agent_id[0])
-        self.agents = self._names.copy()
+        self._step = self.core.reset(seed, (options or {}).get("layout"))
+        step = self._await_agents()
+        self.agents = [] if self.core.done else self._names.copy()
         return self._named(step.obs[0].copy()), self._infos(step, {"warm_up": self.core.warm_up})
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
@@ -56,7 +59,37 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
         self._step = step = self._world.step(self._joint(actions) if not core.done else self._idle)
         if not core.spec.fixed_team and (before is None or step.agent_id is not before.agent_id):
             self._seat(step.agent_id[0])
-        terminated = self._named(step.terminated.tolist()[0])
+        results = self._results(step)
+        if not (self.agents or core.done):
+            for of_leavers, of_newcomers in zip(results, self._results(self._await_agents()), strict=True):
+                of_leavers |= of_newcomers
+            shared = self._world.info()
+            for info in results[4].values():
+                info |= shared
+        return results
+
+    def state(self) -> NDArray[np.float32]:
+        state = self.core.state()[0]
+        if len(self._by_row) != self._world.rows:
+            state = self._world.padded(state.reshape(len(self._by_row), -1))
+        return state.flatten()
+
+    def render(self) -> NDArray[np.uint8] | None:
+        return self._world.frame()
+
+    def close(self) -> None:
+        self.core.close()
+
+    def _await_agents(self) -> Step:
+        """Play on until there is an agent, or the episode ends."""
+        while not (self.core.done or ((self._step.agent_id >= 0) & ~self._step.terminated).any()):
+            self._step = self._world.step(np.zeros((*self._step.acting.shape, self._idle.size), np.int64))
+        self._seat(self._step.agent_id[0])
+        return self._step
+
+    def _results(self, step: Step) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
+        """What `step` returns. It also brings `agents` up to date."""
+        core, terminated = self.core, self._named(step.terminated.tolist()[0])
         if core.done or not core.spec.fixed_team:
             self.agents = [] if core.done else [name for name, ended in terminated.items() if not ended]
         return (
@@ -66,15 +99,6 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
             self._named(step.truncated.tolist()[0]),
             self._infos(step, self._world.info()),
         )
-
-    def state(self) -> NDArray[np.float32]:
-        return self.core.state()[0].copy()
-
-    def render(self) -> NDArray[np.uint8] | None:
-        return self._world.frame()
-
-    def close(self) -> None:
-        self.core.close()
 
     def _seat(self, agent_id: NDArray[np.int64]) -> None:
         """Name the rows' agents; an empty row has no name."""

@@ -30,6 +30,8 @@ class Nearby(Medium):
     def place(self, scene: Scene) -> None:
         self._busy = np.count_nonzero(self._has_sent[:-1]) > BUSY_SHARE * self._present
         self._has_sent, self._present = np.zeros(scene.node_id.size + 1, bool), int((scene.node_id >= 0).sum())
+        for table in ("_near", "_loss_db"):  # a city's are hundreds of megabytes, so the old ones go first
+            vars(self).pop(table, None)
         self._scene, self._near = scene, Neighbourhood(scene, self._channel.range_m)
         self._places = node_places(scene).T.copy()  # with the worlds last, the row -1 needs no case of its own
         self._fading = make_fading(self._channel, self._subchannels, self._fading_roots, scene)

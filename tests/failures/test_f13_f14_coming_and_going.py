@@ -40,19 +40,21 @@ def road(tmp_path_factory):
 
 @pytest.mark.ns3
 def test_agents_come_and_go_and_no_placeholder_reaches_them(road):
-    endings, counted, scenes, was_empty = Counter(), {}, [], False
+    endings, counted, scenes = Counter(), {}, []
     with contextlib.closing(v2xlab.parallel_env("broadcast", map=road)) as env:
         for episode in range(2):
             observations, _ = env.reset(seed=None if episode else 0)
             assert not endings.keys() & observations.keys()
-            while not env.core.done:
-                live, was_empty = set(env.agents), was_empty or not env.agents
+            while live := set(env.agents):
+                assert env.state_space.contains(env.state())
                 observations, rewards, terminated, _, infos = env.step(dict.fromkeys(live, 0))
                 assert live <= observations.keys() and not endings.keys() & observations.keys()
                 endings.update(name for name, ended in terminated.items() if ended)
                 counted |= {key: info[key] for info in infos.values() for key in ("teleports", "parkings")}
                 assert all(np.abs(value).max() < 1e3 for value in [*observations.values(), *rewards.values()])
                 scenes += [env.core.scene] * (env.core.scene.slot > (scenes[-1].slot if scenes else -1))
+            assert env.core.done and all("metrics" in info for info in infos.values())
+        was_empty = (env.core.scene.node_id < 0).all()
     assert counted == {"teleports": 1, "parkings": 1} and was_empty
     assert list(endings.values()) == [1] * 6  # four vehicles, of which two come back as new ones
 

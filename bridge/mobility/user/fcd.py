@@ -110,6 +110,8 @@ def _table_steps(stream: BufferedIOBase) -> _Steps:
             yield time, [row for row in group if row["id"]]
     except csv.Error as error:
         raise ValueError(error) from None
+    finally:
+        text.close()
 
 
 def _seconds(time: str) -> float:

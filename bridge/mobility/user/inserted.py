@@ -9,7 +9,9 @@ from traci import constants as tc
 from v2xlab.bridge.contracts import Traffic
 from v2xlab.bridge.mobility.user import commands
 from v2xlab.bridge.mobility.user.fcd import Frame
+from v2xlab.bridge.mobility.user.generated import Walks
 from v2xlab.bridge.mobility.user.members import length_m
+from v2xlab.bridge.mobility.user.network import Roads
 from v2xlab.bridge.mobility.user.timeline import PREFIX
 
 # It keeps its lane unless its route says otherwise, and does not wait for its whole length to be free past a junction.
@@ -22,12 +24,18 @@ _CAR_CLASSES = ("passenger", "private", "taxi", "hov", "evehicle", "delivery", "
 
 
 class Inserter:
-    """Keeps a few more platoons on the road than a layout needs, since some are just entering or about to leave."""
+    """Keeps a few more platoons on the road than a layout needs, since some are just entering or about to leave.
 
-    def __init__(self, traffic: Traffic, span_s: float, seed: int) -> None:
+    Given the `roads`, it is for a map on which the traffic's own routes have too little room: platoons take random
+    ones, and those that get stuck while entering make way for others.
+    """
+
+    def __init__(self, traffic: Traffic, span_s: float, seed: int, roads: Roads | None = None) -> None:
         life_s = span_s + 2 * length_m(traffic) / traffic.min_speed_mps  # with time to enter; then another takes over
         self._traffic, self._life_ms, self._random = traffic, 1000 * life_s, random.Random(f"platoons {seed}")
         self._wanted = traffic.platoons + 2 + traffic.platoons // 2
+        self._walks = Walks(roads, self._random) if roads and roads.edges else None
+        self._entry_ms = 1500 * length_m(traffic) / traffic.min_speed_mps + _PATIENCE_MS if roads else self._life_ms
         self._added_ms: dict[str, int] = {}
         self._entered: set[str] = set()
         self._whole: set[str] = set()  # have driven their own length
@@ -41,7 +49,8 @@ class Inserter:
             age_ms = frame.time_ms - added_ms
             if name in present:
                 self._entered.add(name)
-            if age_ms >= (self._life_ms if name in present else 0 if name in self._entered else _PATIENCE_MS):
+            life_ms = self._life_ms if name in self._whole else self._entry_ms
+            if age_ms >= (life_ms if name in present else 0 if name in self._entered else _PATIENCE_MS):
                 del self._added_ms[name]
                 if name in present or name in ask(commands.ask_simulation(tc.VAR_PENDING_VEHICLES)):
                     orders.append(commands.remove_vehicle(name))
@@ -62,14 +71,17 @@ class Inserter:
             self._wanted, self._short_rounds = min(self._wanted + 1 + platoons // 3, 3 * platoons + 2), 0
 
     def _add(self, hosts: list[str], time_ms: int, ask: Callable[[bytes], Any]) -> list[bytes]:
-        """A platoon that takes the route of one of the `hosts`, a car if one is found, from its first half."""
-        for host in self._random.choices(hosts, k=8):
-            if (vehicle_class := ask(commands.ask_vehicle(tc.VAR_VEHICLECLASS, host))) in _CAR_CLASSES:
-                break
-        edges = ask(commands.ask_vehicle(tc.VAR_EDGES, host))
-        edges = edges[self._random.randrange(max(1, len(edges) // 2)) :]
+        vehicle_class, edges = (self._walks.car_class, self._walks.draw()[0]) if self._walks else self._like(hosts, ask)
         name, self._count, traffic = f"{PREFIX}.{self._count}", self._count + 1, self._traffic
         self._added_ms[name] = time_ms
         speed_mps = self._random.uniform(traffic.min_speed_mps, traffic.max_speed_mps)
         kind = commands.add_type(name, PREFIX, vehicle_class, length_m(traffic), speed_mps)
         return kind + commands.add_vehicle(name, name, edges, "best", "0")
+
+    def _like(self, hosts: list[str], ask: Callable[[bytes], Any]) -> tuple[str, list[str]]:
+        """The class of one of the `hosts`, a car if one is found, and its route from somewhere in the first half."""
+        for host in self._random.choices(hosts, k=8):
+            if (vehicle_class := ask(commands.ask_vehicle(tc.VAR_VEHICLECLASS, host))) in _CAR_CLASSES:
+                break
+        edges = ask(commands.ask_vehicle(tc.VAR_EDGES, host))
+        return vehicle_class, edges[self._random.randrange(max(1, len(edges) // 2)) :]

@@ -11,7 +11,7 @@ from v2xlab.bridge.contracts import Terrain, Traffic
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility.sumo import install
 from v2xlab.bridge.mobility.user import fcd, xml_files
-from v2xlab.bridge.mobility.user.members import length_m
+from v2xlab.bridge.mobility.user.members import Members, length_m
 from v2xlab.bridge.mobility.user.network import area_of
 from v2xlab.bridge.mobility.user.scenario import Scenario
 from v2xlab.bridge.mobility.user.store import stored
@@ -23,6 +23,7 @@ MIN_S, MAX_S = 60, 3600
 RECORDS = 500_000
 MAX_RECORDS = 100_000_000  # 5 GB
 MAX_WAIT_S = 2 * 86_400  # for two vehicles
+ROOMY_SHARE = 0.1  # of a recording; if enough platoons are there for less of it, they try random routes
 _FRAME_RECORDS = 20  # that cost as much as an empty frame
 
 
@@ -41,6 +42,7 @@ class Simulated:
 
     def __init__(self, scenario: Scenario, traffic: Traffic, timeout_s: float) -> None:
         self.path, self._scenario, self._traffic, self._timeout_s = scenario.path, scenario, traffic, timeout_s
+        self._roaming = False  # whether the platoons of the latest timeline take random routes
 
     def terrain(self) -> Terrain:
         return terrain_of(area_of(self._scenario))
@@ -53,6 +55,18 @@ class Simulated:
         return 0 if area.has_traffic else vehicles_for(area, self._traffic.density_per_km)
 
     def timeline(self, seed: int, layout_ms: int) -> Path:
+        def room(roaming: bool) -> tuple[float, int]:
+            """The share of the frames at which a layout can start, and the most platoons that one can have."""
+            self._roaming = roaming
+            timeline = Timeline(self._recorded(seed, layout_ms))
+            whole = Members(timeline, self._traffic, any_vehicle=False).whole(timeline.time_ms, layout_ms)
+            return (whole >= self._traffic.platoons).sum() / max(1, len(whole)), whole.max(initial=0)
+
+        if self._traffic.platoons and (own := room(roaming=False))[0] < ROOMY_SHARE:
+            self._roaming = bool(room(roaming=True) > own)
+        return self._recorded(seed, layout_ms)
+
+    def _recorded(self, seed: int, layout_ms: int) -> Path:
         traffic, span_s = self._traffic, _span_s(layout_ms)
 
         def record(folder: Path) -> None:
@@ -64,17 +78,20 @@ class Simulated:
             length_m(traffic),
             traffic.min_speed_mps,
             traffic.max_speed_mps,
+            self._roaming,
         )
         sumo = xml_files.identity(install.sumo_home() / "bin" / "sumo")[:2]
         return stored("timeline", (self._scenario.digest(), sumo, seed, self.generated(), platoons, span_s), record)
 
     def frames(self, seed: int, layout_ms: int, gui: bool = False) -> Generator[fcd.Frame, None, None]:
-        """The same whenever it is called."""
+        """Those of the latest `timeline` with these arguments, whenever it is called."""
         from v2xlab.bridge.mobility.user.drive import drive
         from v2xlab.bridge.mobility.user.inserted import Inserter
 
-        inserter = Inserter(self._traffic, _span_s(layout_ms), seed) if self._traffic.platoons else None
-        return drive(area_of(self._scenario), seed, self._timeout_s, self.generated(), inserter, gui)
+        area, traffic = area_of(self._scenario), self._traffic
+        roads = area.roads if self._roaming else None
+        inserter = Inserter(traffic, _span_s(layout_ms), seed, roads) if traffic.platoons else None
+        return drive(area, seed, self._timeout_s, self.generated(), inserter, gui)
 
     def _enough(self, frames: Iterable[fcd.Frame], span_s: float) -> Iterator[fcd.Frame]:
         """The frames from the first with two vehicles, for as long as a recording lasts."""

@@ -11,12 +11,13 @@ from v2xlab.bridge.tasks.broadcast.model import BroadcastSettings
 RESOURCE_BLOCK_HZ, SUBCARRIER_HZ = 180e3, 15e3
 _CARRIER_BLOCKS, _CONTROL_BLOCKS, _MOST_BITS_PER_BLOCK = 50, 2, 712
 _NOISE_FIGURE_DB = 9.0
+_DECIDING = ("subchannels", "packet_bytes", "range_m")
 _PUBLISHED_BYTES, _PUBLISHED_THRESHOLD_DBM = 190, -90.5
 
 
 def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The channel's settings for the user's number of subchannels. The radio's preset goes over them."""
-    checked = BroadcastSettings.parse({key: given[key] for key in ("subchannels", "packet_bytes") if key in given})
+    """The channel's settings for the user's subchannels and range. The radio's preset goes over them."""
+    checked = BroadcastSettings.parse({key: given[key] for key in _DECIDING if key in given})
     width_hz = _CARRIER_BLOCKS // checked.subchannels * RESOURCE_BLOCK_HZ
     values = {
         "channel.carrier_ghz": 5.9,
@@ -26,7 +27,7 @@ def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         "channel.vehicle_noise_figure_db": 0.0,
         "channel.half_duplex": True,
         "channel.control_gain_db": 8.0,
-        "channel.range_m": 1000.0,
+        "channel.range_m": max(1500.0 if given.get("preset") == "3gpp" else 1000.0, checked.range_m),
         "channel.quick_shadowing": True,
     }
     if given.get("preset") != "gonzalez-martin":

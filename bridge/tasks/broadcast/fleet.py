@@ -31,7 +31,6 @@ _STATE: dict[str, Any] = {
     "cam_interval": _LONGEST_CAM_SLOTS,
     "cam_repeats": 0,
     "cam_state": np.zeros(4),  # x, y, speed and heading in the last CAM
-    "told": np.zeros(4),  # `motion` as of the last packet
 }
 
 
@@ -65,7 +64,6 @@ class Fleet:
     cam_interval: Ints
     cam_repeats: Ints
     cam_state: Floats
-    told: Floats
 
     def __init__(self, settings: BroadcastSettings, seed: int, layouts: Ints) -> None:
         self._settings, self._period = settings, settings.period_slots
@@ -74,6 +72,7 @@ class Fleet:
         self.node_id = np.empty((self.worlds, 0), np.int64)
         self.world = self.row = np.empty(0, np.int64)  # (V,)
         self.motion = np.empty((0, 4))  # (V, 4) x, y and their rates
+        self.told = np.empty((0, 4))  # that, as of each row's last packet, which outlasts a sender that has left
         self.keys = np.empty(0, np.uint64)
         for name, start in _STATE.items():
             setattr(self, name, np.empty((0, *np.shape(start)), np.asarray(start).dtype))
@@ -85,6 +84,7 @@ class Fleet:
         before = grown(self.node_id.ravel(), worlds, rows, -1).reshape(worlds, rows)
         if rows != self.rows:
             self.world, self.row = np.indices((worlds, rows)).reshape(2, -1)
+            self.told = grown(self.told, worlds, rows, 0)
             for name, start in _STATE.items():
                 setattr(self, name, grown(getattr(self, name), worlds, rows, start))
         changed = np.flatnonzero(node_id != before)

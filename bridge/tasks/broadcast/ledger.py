@@ -26,7 +26,7 @@ class Ledger:
         self._worlds, self._settled = worlds, 0
         self._log: list[tuple[int, Ints, Ints, Bools]] = []
         self._born: NDArray[np.int32] = np.empty((0, 1), np.int32)
-        self._arrived = self._born
+        self._arrived: NDArray[np.int32] = self._born
         self._keys = np.empty(0, np.int64)
         self._neighbours: Neighbours
         self.begin_episode()

@@ -70,9 +70,12 @@ class Senses:
         claims = self._claims.reshape(-1, 2, subchannels).take(announced + own, 0)
         power_mw, name = (claims & _POWER_BITS).view(np.float64), claims[:, :, 0] & _NAME_BITS
         world, row = fleet.world[vehicles], fleet.row[vehicles]
-        reserver = fleet.told.take(name + (vehicles - row - 1)[:, None, None], 0)
+        sender = name + (vehicles - row - 1)[:, None, None]
+        reserver = fleet.told.take(sender, 0)
         reserver -= fleet.motion.take(own[..., None], 0)
         reserver[name == 0] = np.nan
+        if self._period > MOBILITY_STEP_SLOTS:  # long enough for a newcomer to have sent from a leaver's row
+            reserver[fleet.last_sent.take(sender) > (slot - self._period + self._ahead)[:, None]] = np.nan
         deaf = fleet.last_sent[own] - (slot - self._period) == self._ahead
         held = fleet.resource[vehicles], slot - fleet.since[vehicles]
         return Sensed(world, row, rssi_mw, deaf, power_mw[:, :, 0], power_mw[:, :, 1], reserver, *held)

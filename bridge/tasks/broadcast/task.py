@@ -62,7 +62,7 @@ class BroadcastTask(Task):
     agent_name = "vehicle"
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {
         "standard": {},
-        "3gpp": {"channel.range_m": 1500.0},
+        "3gpp": {},
         # The authors' model spaces vehicles evenly, and its control messages carry this far.
         "gonzalez-martin": {"evenly": True, "range_m": 750.0},
     }

@@ -213,3 +213,12 @@ def test_the_real_maps_run(make, scenes, real_maps, monkeypatch, name, sight, bu
     assert len(present_xy(scene)) - 2 == pytest.approx(after_a_minute, rel=0.05)  # as in SUMO with its own seed
     roads = shapely.multilinestrings([shapely.LineString(shape) for shape in scene.terrain.roads])
     assert shapely.distance(roads, shapely.points(present_xy(scene))).max() < 3
+
+
+def test_platoons_take_other_roads_where_the_traffics_routes_have_no_room(make, scenes, grid, tmp_path, traffic):
+    (tmp_path / "r.xml").write_text('<routes><flow id="f" end="30" period="2" from="A0B0" to="A0B0"/></routes>')
+    options = f'<n v="{grid}"/><r v="r.xml"/><end v="30"/>'
+    (config := tmp_path / "a.sumocfg").write_text(f"<configuration>{options}</configuration>")
+    scene = scenes(make("sumo", str(config), traffic), range(4), 300)[-1]
+    gap_m = np.linalg.norm(np.diff(scene.position_m[:, :35].reshape(-1, 5, 3), axis=1), axis=2)
+    assert scene.group.max() == 6 and gap_m.min() > 15 and gap_m.max() < 25.001
