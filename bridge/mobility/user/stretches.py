@@ -22,15 +22,16 @@ class Stretches:
             end = starts_ms.searchsorted(starts_ms[first] + max(BLOCK_MS - layout_ms, 0), "right")
             blocks.append(starts_ms[first:end])
             first = int(starts_ms.searchsorted(starts_ms[end - 1] + layout_ms, "right"))
+        self._opening_ms = starts_ms[0]
         self._training, self._evaluation = (
             np.concatenate(blocks[turn::2]) if len(blocks) > 1 else starts_ms for turn in (0, 1)
         )
 
     def starts_ms(self, seed: int, layouts: Ints) -> Ints:
-        """The first layout of each kind starts as early as it can, and the others all over the timeline."""
+        """The first layout of either kind plays the opening, and the others start all over their own blocks."""
         number = (layouts % FIRST_EVALUATION_LAYOUT).astype(np.uint64)
-        share = draws.uniform(number * _GOLDEN + draws.mix(np.uint64(seed))) * (number > 0)
+        share = draws.uniform(number * _GOLDEN + draws.mix(np.uint64(seed)))
         training, evaluation = (
             pool[(share * len(pool)).astype(np.int64)] for pool in (self._training, self._evaluation)
         )
-        return np.where(layouts < FIRST_EVALUATION_LAYOUT, training, evaluation)
+        return np.where(number, np.where(layouts < FIRST_EVALUATION_LAYOUT, training, evaluation), self._opening_ms)

@@ -76,13 +76,14 @@ def test_rows_and_ids_keep_the_contract_in_any_batch(replay, scenes, stays, peri
 
 
 @pytest.mark.parametrize("slots", [200, 7000, 25_000])
-def test_training_and_evaluation_share_no_moment_and_both_cover_the_timeline(replay, slots):
+def test_training_and_evaluation_share_only_the_opening_and_both_cover_the_timeline(replay, slots):
     mobility = replay(two_cars(300))
     training, evaluation = (
         mobility.reset(3, first + np.arange(200), slots).position_m[:, 0, 0] / 10 for first in (0, 2**40)
     )
-    assert np.abs(training[:, None] - evaluation).min() > slots / 1000
-    assert training[0] == 0 and min(training.max(), evaluation.max()) > 200 and evaluation.min() < 30
+    assert np.abs(training[:, None] - evaluation[1:]).min() > slots / 1000
+    assert training[0] == evaluation[0] == 0
+    assert min(training.max(), evaluation.max()) > 200 and evaluation[1:].min() < 30
     assert not np.array_equal(training, mobility.reset(4, np.arange(200), slots).position_m[:, 0, 0] / 10)
 
 
