@@ -55,6 +55,12 @@ _BASELINES = {
     "downlink": ("random", "proportional-fair", "greedy"),
     "broadcast": ("random", "sps"),
 }
+# `greedy` lives on the coming fading, which the stack hides.
+_BASELINES_ON = {("downlink", "ns3-lte"): ("random", "earliest-finish", "ns3-proportional-fair")}
+_ONLY_LEARNERS = {"broadcast": ("mappo",)}  # the others refuse it, but to ask them would load torch
+# Settings that put another scheduler in the agent's place, each with the value that does not. They say who plays, and
+# not in what scenario, so only an agent's `imposes` may change them.
+RESERVED = {"channel.lte_scheduler": "agent"}
 
 
 def agent_names(task: str) -> list[str]:
@@ -62,9 +68,23 @@ def agent_names(task: str) -> list[str]:
     return list(_built_in(task))
 
 
-def baselines(task: str) -> tuple[str, ...]:
+def suitable_names(task: str) -> list[str]:
+    """Those of `agent_names` that can run on the task."""
+    return [name for name in _built_in(task) if name not in LEARNERS or name in _ONLY_LEARNERS.get(task, LEARNERS)]
+
+
+def baselines(task: str, radio: str = "") -> tuple[str, ...]:
     """The schedulers that a trained agent is shown beside."""
-    return _BASELINES.get(task, ("random",))
+    return _BASELINES_ON.get((task, radio)) or _BASELINES.get(task, ("random",))
+
+
+def imposed(task: str, name: str, values: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The environment's settings that the agent fixes. It refuses flat `values`, of any stage, that undo them."""
+    own = agent_class(task, name).imposes
+    for key, value in values.items():
+        if value != {**RESERVED, **own}.get(key.removeprefix("train.").removeprefix("evaluate."), value):
+            raise ConfigError(f"{key}={value!r} would not be {name}. Leave it out, and name the agent that you want.")
+    return own
 
 
 def agent_class(task: str, name: str) -> type[Agent]:

@@ -26,6 +26,7 @@ class Agent(ABC):
     sees: ClassVar[Literal["obs", "view", "oracle"]] = "obs"
     form: Form = "discrete"
     imposes: ClassVar[Mapping[str, Any]] = {}  # settings of the environment without which it is not this agent
+    spares: ClassVar[Mapping[str, Any]] = {}  # settings that change none of its metrics, and make an evaluation faster
 
     def __init__(self, spec: Spec, settings: Any, seed: int) -> None:
         self.spec, self.settings, self.seed = spec, settings, seed

@@ -28,6 +28,15 @@ def known_mean(values: Floats) -> Floats:
     return np.nansum(values, axis=-1) / np.where(count, count, np.nan)
 
 
+def in_batches(config: Config, agent: Agent, episodes: int) -> tuple[Config, int, int]:
+    """How `agent` plays `episodes`: the settings of one batch, and the numbers of layouts and of batches."""
+    per_layout = min(config.options.episodes_per_layout, episodes)
+    layouts = math.ceil(episodes / per_layout)
+    batches = math.ceil(layouts / config.options.worlds)
+    changes = {**agent.spares, "worlds": math.ceil(layouts / batches), "episodes_per_layout": per_layout}
+    return config.replace(changes), layouts, batches
+
+
 def evaluate(
     config: Config, agent: Agent, seed: int, episodes: int, advance: Callable[[float], None] | None = None
 ) -> Evaluation:
@@ -36,10 +45,8 @@ def evaluate(
     The result depends on `seed` and `config`'s `episodes_per_layout`. It does not depend on `worlds`, which is only
     the largest batch to use. `advance` is told the share of the work done after each episode.
     """
-    per_layout = min(config.options.episodes_per_layout, episodes)
-    layouts = math.ceil(episodes / per_layout)
-    batches = math.ceil(layouts / config.options.worlds)
-    config = config.replace({"worlds": math.ceil(layouts / batches), "episodes_per_layout": per_layout})
+    config, layouts, batches = in_batches(config, agent, episodes)
+    per_layout = config.options.episodes_per_layout
     scored: list[dict[str, Floats]] = []
     curves: list[dict[str, Profile]] = []
     rounds = batches * (config.warm_ups + per_layout)
@@ -61,10 +68,10 @@ def evaluate(
         return known_mean(np.ascontiguousarray(values.swapaxes(1, 2))).reshape(-1)[:layouts]
 
     def profile(name: str) -> Profile:
-        sums = np.array([[found[name].total, found[name].count] for found in curves], np.float64).swapaxes(0, 1)
+        sums = np.array([[found[name].total, found[name].counted] for found in curves], np.float64).swapaxes(0, 1)
         sums = sums.reshape(2, batches, per_layout, *sums.shape[2:]).sum(axis=2)
         total, count = sums.reshape(2, -1, sums.shape[-1])[:, :layouts]
-        return curves[0][name]._replace(total=total, count=count)
+        return curves[0][name]._replace(total=total, counted=count)
 
     profiles = {name: profile(name) for name in curves[0]}
     return Evaluation({name: by_layout(name) for name in scored[0]}, layouts * per_layout, slots_per_s, profiles)

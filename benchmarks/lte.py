@@ -36,8 +36,8 @@ def children_s() -> float:
 
 def bridged(name: str, layouts: int, worlds: int = 1, transport: str = "shm") -> Run:
     cls = agents.agent_class("downlink", name)
-    values = {"radio": "ns3-lte", "mobility": "kinematic", "worlds": worlds, "transport": transport, **cls.imposes}
-    config = EnvConfig.resolve("downlink", values)
+    values = {"radio": "ns3-lte", "mobility": "kinematic", "worlds": worlds, "transport": transport}
+    config = EnvConfig.resolve("downlink", {**values, **cls.imposes, **cls.spares})
     agent, megabits = cls(config.spec, cls.settings_for(config.spec, {}), 0), 0.0
     with config.open(0) as env:
         env.reset()

@@ -193,17 +193,17 @@ class Step(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """A metric that is a curve: at each `x`, `total` over `count`. Both add up over worlds and episodes."""
+    """A metric that is a curve: at each `x`, `total` over `counted`. Both add up over worlds and episodes."""
 
     x_name: str  # with its unit, such as "distance_m"
     y_name: str
     x: Floats  # (X,)
     total: Floats  # (W, X)
-    count: Floats  # (W, X)
+    counted: Floats  # (W, X)
 
     def pooled(self) -> dict[str, list[Any]]:
         """Over all worlds, as JSON holds it: None where nothing was counted."""
-        sums = zip(self.total.sum(axis=0).tolist(), self.count.sum(axis=0).tolist(), strict=True)
+        sums = zip(self.total.sum(axis=0).tolist(), self.counted.sum(axis=0).tolist(), strict=True)
         return {self.x_name: self.x.tolist(), self.y_name: [total / count if count else None for total, count in sums]}
 
 

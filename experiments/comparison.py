@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from v2xlab import agents
 from v2xlab.experiments import statistics
 from v2xlab.experiments.results import Cell, Outcome, Results
+from v2xlab.experiments.runs.additions import without_additions
 from v2xlab.experiments.runs.plan import OF_TRAINING
 from v2xlab.experiments.statistics import Interval
 
@@ -32,7 +34,8 @@ def pairs(results: Results) -> Iterator[tuple[Cell, Cell]]:
     by_scenario: dict[str, list[Cell]] = {}
     for cell in results.index.cells:
         if results.finished(cell):
-            by_scenario.setdefault(repr(sorted(scenario(results.index.settings(cell)).items())), []).append(cell)
+            met = without_additions(scenario(results.index.settings(cell)))
+            by_scenario.setdefault(repr(sorted(met.items())), []).append(cell)
     for cells in by_scenario.values():
         for first in cells:
             if first.label == results.index.reference:
@@ -41,8 +44,10 @@ def pairs(results: Results) -> Iterator[tuple[Cell, Cell]]:
 
 def scenario(settings: dict[str, Any]) -> dict[str, Any]:
     """Those of `Plan.flat()` that describe the evaluation rather than the agent."""
-    own = ("agent.", "train.")
-    return {key: value for key, value in settings.items() if not key.startswith(own) and key not in OF_TRAINING}
+    own = {*OF_TRAINING, *agents.RESERVED}
+    return {
+        key: value for key, value in settings.items() if not key.startswith(("agent.", "train.")) and key not in own
+    }
 
 
 def _agree(first: Cell, second: Cell) -> bool:

@@ -7,6 +7,7 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments.comparison import scenario
 from v2xlab.experiments.files import digest
 from v2xlab.experiments.results import Cell, Results, point_of, value_text
+from v2xlab.experiments.runs.additions import ADDITIONS
 from v2xlab.experiments.runs.plan import BATCHING
 
 
@@ -30,12 +31,20 @@ def merged(parts: Sequence[Results]) -> Results:
     }
     if not same_study(parts):
         cells = [c.model_copy(update={"settings": index.settings(c)}) for index in indexes for c in index.cells]
+        cells = _up_to_date(cells)
         swept = list(dict.fromkeys([*(key for index in indexes for key in index.swept), *_differing(cells)]))
         changes |= {"cells": _joined(cells, swept), "common": {}, "swept": swept}
         changes["title"] = "; ".join(dict.fromkeys(index.title for index in indexes))
         changes["figures"] = first.figures if all(index.figures == first.figures for index in indexes) else []
     outcomes = {run: outcome for part in reversed(parts) for run, outcome in part.outcomes.items()}
     return Results(first.model_copy(update=changes).compact(), outcomes)
+
+
+def _up_to_date(cells: list[Cell]) -> list[Cell]:
+    """Those of earlier releases gain the settings that only the others name, at the values that they ran with."""
+    named = {key: value for key, value in ADDITIONS.items() if any(key in cell.settings for cell in cells)}
+    of_learner = named | {"tuning_slots": 0}
+    return [c.model_copy(update={"settings": (of_learner if c.learner else named) | c.settings}) for c in cells]
 
 
 def _differing(cells: list[Cell]) -> list[str]:

@@ -10,12 +10,12 @@ from v2xlab.bridge.contracts import Profile
 
 def summed(profile: Profile) -> Profile:
     """All its layouts as one sample."""
-    return profile._replace(total=profile.total.sum(0, keepdims=True), count=profile.count.sum(0, keepdims=True))
+    return profile._replace(total=profile.total.sum(0, keepdims=True), counted=profile.counted.sum(0, keepdims=True))
 
 
 def to_rows(profiles: Mapping[str, Profile]) -> Iterator[dict[str, Any]]:
     for name, profile in profiles.items():
-        for sample, sums in enumerate(zip(profile.total.tolist(), profile.count.tolist(), strict=True)):
+        for sample, sums in enumerate(zip(profile.total.tolist(), profile.counted.tolist(), strict=True)):
             for x, total, count in zip(profile.x.tolist(), *sums, strict=True):
                 value = total / count if count else None
                 yield {"metric": name, "sample": sample, "x": x, "y": value, "total": total, "count": count}

@@ -1,6 +1,8 @@
 """Downlink schedulers in which each station uses only what it knows itself."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,7 +14,13 @@ from v2xlab.bridge.tasks.downlink.model import DownlinkView
 _LEAST = 1e-30
 
 
-class Random(Agent):
+class Scheduler(Agent):
+    """It never reads `step.obs`, which takes longer to build than the rest of the task's slot."""
+
+    spares: ClassVar[Mapping[str, Any]] = {"observation_fn": "none"}
+
+
+class Random(Scheduler):
     """Uniform over all choices. One that is a finished vehicle, or an empty place, leaves the block silent."""
 
     def act(self, step: Step, seen: object, explore: bool) -> Ints:
@@ -20,7 +28,7 @@ class Random(Agent):
         return (slot_uniforms(self.seed, step, (self.spec.agents, heads)) * choices).astype(np.int64)
 
 
-class RoundRobin(Agent):
+class RoundRobin(Scheduler):
     """Deals the blocks in turn to the unfinished vehicles; who is first advances each slot.
 
     With one block for each vehicle, the vehicles of all cells take successive blocks, one further on each slot.
@@ -32,14 +40,12 @@ class RoundRobin(Agent):
         unfinished, blocks = seen.unfinished, np.arange(seen.band.subchannels)
         place = unfinished.cumsum(axis=2)[..., None] - 1
         if seen.settings.allocation == "per_rb":
-            return {
-                "blocks": (blocks + seen.slot) % (place[:, :, -1:] + 1).clip(1)
-                == np.where(unfinished[..., None], place, -1)
-            }
+            turn = (blocks + seen.slot) % np.maximum(place[:, :, -1:] + 1, 1)
+            return {"blocks": (turn == place) & unfinished[..., None]}
         return {"blocks": (seen.settings.first_links + place + seen.slot) % len(blocks) == blocks}
 
 
-class Ranking(Agent):
+class Ranking(Scheduler):
     """Gives each block to the unfinished vehicle with the highest score, if that is above 0.
 
     With one block for each vehicle, it matches vehicles and blocks from the highest score down.

@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from v2xlab.agents.base import Agent
+from v2xlab.agents.schedulers.downlink import Scheduler
 from v2xlab.agents.schedulers.downlink_search import Singles, search_for
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Bools, Command, Floats, Step
@@ -17,7 +17,7 @@ MOST_REHEARSALS = 9
 MISJUDGED = 0.005  # of a payload, between what a link was expected to get and what it got
 
 
-class Greedy(Agent):
+class Greedy(Scheduler):
     """Maximises a weighted sum of rates in each slot, with weights that keep the admitted links on pace.
 
     When an episode starts it rehearses on fading of its own, turns away the link with most left, and repeats until

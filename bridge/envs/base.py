@@ -23,6 +23,10 @@ class Config(Protocol):
         """Unscored episodes at the start of each layout."""
 
     @property
+    def warm_up_slots(self) -> int:
+        """Their length."""
+
+    @property
     def effort(self) -> Effort: ...
 
     @property

@@ -103,7 +103,11 @@ class EnvConfig:
 
     @property
     def warm_ups(self) -> int:
-        return int(self.build_task().warm_up_slots > 0)
+        return int(self.warm_up_slots > 0)
+
+    @property
+    def warm_up_slots(self) -> int:
+        return self.build_task().warm_up_slots
 
     @property
     def effort(self) -> Effort:

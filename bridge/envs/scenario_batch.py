@@ -60,6 +60,7 @@ class ScenarioConfig:
     """`task` is a C++ file or `PROTOCOL:COMMAND`, with its path made absolute."""
 
     warm_ups: ClassVar[int] = 0
+    warm_up_slots: ClassVar[int] = 0
     sight: ClassVar[str] = ""
     effort: ClassVar[Effort] = Effort(training_worlds=1, evaluation_worlds=1)
 

@@ -81,7 +81,7 @@ def plan_of(target: str, agent: str | None, values: dict[str, Any]) -> tuple[Pla
     if is_task or not (folder.path.is_dir() or ("/" in target and not target.endswith(".py"))):
         config_class(target).shares(target)  # refuses an unknown name
         if agent is None:
-            raise ConfigError(f"Add --agent, with one of: {', '.join(agents.agent_names(target))}.")
+            raise ConfigError(f"Add --agent, with one of: {', '.join(agents.suitable_names(target))}.")
         if shipped := pretrained(target).get(agent):
             plan = shipped.record.plan.evaluated_with(values)
             terminal.say(f"{agent} is the pretrained policy from: {command(shipped.record.plan)}")

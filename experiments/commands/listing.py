@@ -17,7 +17,7 @@ from v2xlab.experiments.sweeps.definition import built_in_studies
 def list_names(as_json: bool) -> None:
     tasks = {
         name: {
-            "agents": agents.agent_names(name),
+            "agents": agents.suitable_names(name),
             "pretrained": list(pretrained(name)),
             "presets": list(task_class(name).presets),
             "settings": _defaults(name),
@@ -31,7 +31,7 @@ def list_names(as_json: bool) -> None:
         terminal.print_json({"tasks": tasks} | names)
         return
     for name in TASKS:
-        print(f"Task {name}\nAgents: {', '.join(agents.agent_names(name))}")
+        print(f"Task {name}\nAgents: {', '.join(agents.suitable_names(name))}")
         print(f"Presets: {', '.join(task_class(name).presets)}")
         print(f"Pretrained, for eval: {', '.join(pretrained(name)) or 'none'}\n")
         fields = task_class(name).Settings.model_fields
@@ -43,4 +43,6 @@ def list_names(as_json: bool) -> None:
 
 
 def _defaults(task: str) -> dict[str, Any]:
-    return to_jsonable_python(dict(task_class(task).Settings.parse({})))
+    cls = task_class(task)
+    own = {key: value for key, value in cls.defaults({}).items() if key in cls.Settings.model_fields}
+    return to_jsonable_python(dict(cls.Settings.parse(own)))

@@ -151,13 +151,21 @@ def _train(plan: Plan, folder: RunFolder, checkpoint_s: float) -> None:
 def _compare(plan: Plan, folder: RunFolder) -> list[tuple[Plan, Score]]:
     """The learner's score and the baselines', each computed once."""
     scored = []
-    for one in [plan, *map(plan.of_scheduler, agents.baselines(plan.task))]:
+    for one in [plan, *_baselines(plan)]:
         path = folder.evaluation(folder.record.plan.trial_id() if one is plan else one.agent)
         if not path.exists():
             with terminal.progress(f"Evaluating {user_files.short(one.agent)}") as advance:
                 score(one, folder, advance).save(path)
         scored.append((one, Score.load(path)))
     return scored
+
+
+def _baselines(plan: Plan) -> Iterator[Plan]:
+    for name in agents.baselines(plan.task, plan.trial.settings["radio"]):
+        try:
+            yield plan.of_scheduler(name)
+        except ConfigError as error:
+            terminal.say(f"{name} is left out: {error}")
 
 
 def _report(folder: RunFolder, scored: list[tuple[Plan, Score]]) -> Path:

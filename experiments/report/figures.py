@@ -151,7 +151,7 @@ def _profile(axes: Axes, results: Results, lines: dict[str, list[Cell]], figure:
         if not runs:
             continue
         runs = list(map(profiles.summed, runs)) if results.over_seeds else runs
-        total, count = np.concatenate([[run.total, run.count] for run in runs], axis=1)
+        total, count = np.concatenate([[run.total, run.counted] for run in runs], axis=1)
         with np.errstate(invalid="ignore", divide="ignore"):
             pooled, samples = total.sum(axis=0) / count.sum(axis=0), total / count
         halves = [(found.high - found.low) / 2 for found in map(statistics.student, samples.T)]

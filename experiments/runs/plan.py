@@ -1,29 +1,26 @@
 """Everything that decides a run, resolved in full so that later releases' defaults cannot change it."""
 
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic_core import to_jsonable_python
 
 from v2xlab import agents
 from v2xlab.agents.base import Learner
-from v2xlab.bridge.contracts import Spec
 from v2xlab.bridge.envs.base import Config
 from v2xlab.bridge.envs.config import MAX_SEED, section
 from v2xlab.bridge.envs.kinds import config_class
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, UnknownName, unknown
 from v2xlab.experiments.files import digest
+from v2xlab.experiments.runs import fitting
 from v2xlab.experiments.runs.additions import without_additions
 
 OF_TRAINING = ("slots", "tuning_slots", "threads")  # in `Budget`
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
-_FEWER_WORLDS = (32, 8, 2)  # tried in turn, if the scenario is too large for the task's usual number
 NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output", "gui")  # how a simulator is reached
-_AGENTS_OWN = {"channel.lte_scheduler": "agent"}  # other values override the actions, so only an agent may ask for them
 _SECTIONS = ("agent.", "train.", "evaluate.")
 
 
@@ -71,12 +68,11 @@ class Plan(BaseModel):
     def resolve(cls, task: str, agent: str, values: Mapping[str, Any]) -> Self:
         """Check flat `values`: `Budget`'s, `agent.KEY`, and the environment's, plain or `train.` or `evaluate.KEY`."""
         shared = {k: v for k, v in values.items() if k not in Budget.model_fields and not k.startswith(_SECTIONS)}
-        unbatched = {key: value for key, value in shared.items() if key not in BATCHING}
-        resolve = partial(config_class(task).resolve, task)
-        _check_not_imposed(task, agent, values)
-        imposed = agents.agent_class(task, agent).imposes
+        resolve, imposed = partial(config_class(task).resolve, task), agents.imposed(task, agent, values)
+        to_train = {**shared, **section(values, "train"), **imposed}
+        to_evaluate = {**_without(shared, *BATCHING), **section(values, "evaluate"), **imposed}
         try:
-            config = _evaluation_config(resolve, {**unbatched, **section(values, "evaluate"), **imposed})
+            config = fitting.evaluation_config(resolve, to_evaluate)
         except UnknownName as error:
             if error.what != "setting":
                 raise
@@ -87,11 +83,13 @@ class Plan(BaseModel):
         budget = Budget.parse(usual | {key: value for key, value in values.items() if key in Budget.model_fields})
         own = agents.agent_settings(task, agent, spec, section(values, "agent"))
         if is_learner(task, agent):
-            trained = _batched(resolve, shared | section(values, "train"), "training_worlds")
-            _check_carries_over(task, agent, section(values, "agent"), trained.spec, spec)
+            trained = fitting.training_config(resolve, to_train)
+            fitting.check_carries_over(task, agent, section(values, "agent"), trained.spec, spec)
             training = Training(settings=_plain(trained.flat()), slots=budget.slots, threads=budget.threads)
             if budget.tuning_slots:
-                tuned = config.replace({key: training.settings[key] for key in BATCHING})
+                fitting.check_trains_on(trained.spec, spec)
+                batching = {key: to_train[key] for key in BATCHING if key in to_train}
+                tuned = fitting.training_config(resolve, _without(to_evaluate, *BATCHING) | batching)
                 tuning = Training(settings=_plain(tuned.flat()), slots=budget.tuning_slots, threads=budget.threads)
         trial = Trial(settings=_plain(config.flat()), episodes=budget.episodes)
         return cls(
@@ -108,11 +106,11 @@ class Plan(BaseModel):
         """The same policy under other settings, with another `seed` or for other `episodes`."""
         if fixed := [key for key in changes if key.startswith(("agent.", "train.")) or key in OF_TRAINING]:
             raise ConfigError(f"{fixed[0]} was fixed when the run was trained. Leave it out, or train another run.")
-        _check_not_imposed(self.task, self.agent, changes)
+        agents.imposed(self.task, self.agent, changes)
         rest = {key.removeprefix("evaluate."): v for key, v in changes.items() if key not in Budget.model_fields}
-        stored = self.config(self.trial)
+        stored = self.config(Stage(settings=_without(self.trial.settings, "gui")))  # a window is asked for each time
         kept = {"episodes_per_layout": stored.options.episodes_per_layout}
-        config = _evaluation_config(stored.replace, kept | rest) if rest else stored
+        config = fitting.evaluation_config(stored.replace, kept | rest) if rest else stored
         episodes = self.trial.episodes if config.effort == stored.effort else config.effort.episodes
         own = {"seed": self.seed, "episodes": episodes, "slots": 1}
         budget = Budget.parse({key: changes.get(key, value) for key, value in own.items()})
@@ -121,7 +119,7 @@ class Plan(BaseModel):
 
     def of_scheduler(self, name: str) -> Self:
         """A scheduler that meets the same layouts and fading."""
-        released = {key: value for key, value in _AGENTS_OWN.items() if key in self.trial.settings}
+        released = {key: value for key, value in agents.RESERVED.items() if key in self.trial.settings}
         config = self.config(self.trial).replace({**released, **agents.agent_class(self.task, name).imposes})
         own = _plain(dict(agents.agent_settings(self.task, name, config.spec, {})))
         trial = Trial(settings=_plain(config.flat()), episodes=self.trial.episodes)
@@ -176,43 +174,6 @@ def is_learner(task: str, agent: str) -> bool:
 def for_evaluation(values: Mapping[str, Any]) -> dict[str, Any]:
     """`values` where nothing trains, so that plain `BATCHING` settings can only mean the evaluation's."""
     return {f"evaluate.{key}" if key in BATCHING else key: value for key, value in values.items()}
-
-
-def _check_not_imposed(task: str, agent: str, values: Mapping[str, Any]) -> None:
-    own = {**_AGENTS_OWN, **agents.agent_class(task, agent).imposes}
-    for key, value in values.items():
-        if value != own.get(key.removeprefix("train.").removeprefix("evaluate."), value):
-            raise ConfigError(f"{key}={value!r} would not be {agent}. Leave it out, and name the agent that you want.")
-
-
-def _check_carries_over(task: str, agent: str, values: dict[str, Any], trained: Spec, evaluated: Spec) -> None:
-    """Refuse now a policy that would not fit its evaluation after the training."""
-    shapes = [(s.agents, s.obs_shape, s.choices, s.controls, s.parts, s.fixed_team) for s in (trained, evaluated)]
-    if shapes[0] != shapes[1]:
-        from v2xlab.agents import checkpoint
-
-        source, target = (cast(Learner, agents.make_agent(task, agent, s, values, 0)) for s in (trained, evaluated))
-        try:
-            checkpoint.restore_policy(target, checkpoint.policy_state(source))
-        except ConfigError:
-            raise ConfigError(
-                f"The networks of {agent} have other shapes under the train settings than under the evaluate ones. "
-                "Give both the same numbers of agents, observations and actions."
-            ) from None
-
-
-def _evaluation_config(resolve: Callable[[dict[str, Any]], Config], values: dict[str, Any]) -> Config:
-    return _batched(resolve, {"episodes_per_layout": 1} | values, "evaluation_worlds")
-
-
-def _batched(resolve: Callable[[dict[str, Any]], Config], values: dict[str, Any], usual: str) -> Config:
-    """With the `worlds` in `values`; else with that field of the task's `Effort`, or as many as fit."""
-    config = resolve({"worlds": 1} | values)
-    most = getattr(config.effort, usual)
-    for worlds in () if "worlds" in values else (most, *(fewer for fewer in _FEWER_WORLDS if fewer < most)):
-        with suppress(ConfigError):
-            return resolve({"worlds": worlds} | values)
-    return config
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:

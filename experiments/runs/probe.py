@@ -1,6 +1,5 @@
 """How fast a plan trains here, from a few seconds of a learner that is then thrown away."""
 
-import itertools
 import time
 from contextlib import suppress
 
@@ -20,7 +19,7 @@ class _Enough(Exception):
 def training_slots_per_s(plan: Plan, steady_s: float = 3.0) -> float:
     """Summed over worlds, after the learner's warm-up, with the starts of layouts counted in.
 
-    A warm-up ends with the first update that reports a figure. Timing runs from one such update to a later one, so
+    A warm-up lasts until the updates report no figure of a new name. Timing runs from one report to a later one, so
     that a learner that updates in bursts is timed over whole cycles. One that reports nothing is timed at the end.
     """
     assert plan.training is not None
@@ -33,26 +32,33 @@ def training_slots_per_s(plan: Plan, steady_s: float = 3.0) -> float:
         layout_start_s = time.perf_counter() - started_s
         ends_s: list[float] = []  # of each step, on a clock that stands while layouts start
         reports: list[int] = []  # the steps whose update reported
+        names: set[str] = set()
 
         def timed_update(batch: Batch) -> None:
-            if update(batch):
+            if figures := update(batch):
+                if not figures.keys() <= names:  # as when losses follow the counts of mere exploration
+                    names.update(figures)
+                    reports.clear()
                 reports.append(len(ends_s))
             ends_s.append(time.perf_counter() - started_s)
             steady = reports and ends_s[reports[-1]] - ends_s[reports[0]] > steady_s
-            if steady or ends_s[-1] > (_LONGEST_S if reports else _WARM_UP_S):
+            if steady or ends_s[-1] > (_LONGEST_S if names else _WARM_UP_S):
                 raise _Enough
 
         learner.update = timed_update  # type: ignore[method-assign]
         trainer = Trainer(env, learner, 10**12, plan.training.threads)
         started_s = time.perf_counter()
-        episodes, episode_slots = itertools.count(1), float(env.spec.episode_slots)
+        lengths: list[int] = []  # of the scored episodes: a scenario's may end early
         with suppress(_Enough):
             while True:
                 started_s += layout_start_s * trainer.resumable
-                episode_slots = trainer.episode().slots / env.worlds / next(episodes)  # a scenario's may end early
+                before = trainer.slots
+                trainer.episode()
+                lengths += [] if env.warm_up else [(trainer.slots - before) // env.worlds]
     first, last = (reports[0], reports[-1]) if len(reports) > 1 else (len(ends_s) // 2 - 1, len(ends_s) - 1)
     step_s = (ends_s[last] - (ends_s[first] if first >= 0 else 0.0)) / (last - first)
-    layout_slots = (env.config.warm_ups + env.config.options.episodes_per_layout) * episode_slots
+    episode_slots = sum(lengths) / len(lengths) if lengths else env.spec.episode_slots
+    layout_slots = env.config.warm_up_slots + env.config.options.episodes_per_layout * episode_slots
     return env.worlds / (step_s + layout_start_s / layout_slots)
 
 

@@ -33,7 +33,7 @@ class Score(NamedTuple):
     def save(self, path: Path) -> None:
         notes = self._asdict() | {"by_layout": list(self.by_layout)}  # safetensors keeps no order
         notes["profiles"] = {name: [one.x_name, one.y_name, one.x.tolist()] for name, one in self.profiles.items()}
-        sums = {f"profile/{name}": np.array([one.total, one.count]) for name, one in self.profiles.items()}
+        sums = {f"profile/{name}": np.array([one.total, one.counted]) for name, one in self.profiles.items()}
         files.write_tensors(path, safetensors.numpy.save, self.by_layout | sums, notes)
 
     @classmethod

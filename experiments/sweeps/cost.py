@@ -1,17 +1,18 @@
 """What a study's missing runs would cost here, from a brief timing of each entry."""
 
-import math
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from v2xlab import agents
-from v2xlab.agents.evaluation import evaluate
+from v2xlab.agents.evaluation import FIRST_EVALUATION_LAYOUT, in_batches
+from v2xlab.agents.playing import play
 from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.sweeps.jobs import Job
 from v2xlab.experiments.sweeps.study import Study
 
-_TIMED_SLOTS = 3200
+_TIMED_S = 1.0
 
 
 def seconds_by_run(study: Study, jobs: Sequence[Job], store: Path) -> dict[str, float]:
@@ -30,15 +31,31 @@ def seconds_by_run(study: Study, jobs: Sequence[Job], store: Path) -> dict[str, 
                 from v2xlab.experiments.runs.probe import training_slots_per_s
 
                 untrained.remove(policy)
-                if (kind := (cell.label, plan.training.simulators)) not in slot_s:
-                    slot_s[kind] = 1 / training_slots_per_s(plan, steady_s=1.0)
-                seconds[run] += slot_s[kind] * sum(stage.slots for stage in plan.trainings)
+                for stage in plan.trainings:
+                    if (kind := (cell.label, stage.simulators)) not in slot_s:
+                        slot_s[kind] = 1 / training_slots_per_s(plan.model_copy(update={"training": stage}), 1.0)
+                    seconds[run] += slot_s[kind] * stage.slots
     return seconds
 
 
 def _episode_s(plan: Plan) -> float:
+    """From the evaluation's first batch. One that takes long is left off, and the rest taken to go on at its pace."""
     config = plan.config(plan.trial)
-    spec, episodes = config.spec, min(plan.trial.episodes, math.ceil(_TIMED_SLOTS / config.spec.episode_slots))
-    agent = agents.make_agent(plan.task, plan.agent, spec, plan.agent_settings, plan.seed)
-    with_warm_up = 1 + config.warm_ups / min(config.options.episodes_per_layout, plan.trial.episodes)
-    return with_warm_up * spec.episode_slots / evaluate(config, agent, plan.seed, episodes).slots_per_s
+    agent = agents.make_agent(plan.task, plan.agent, spec := config.spec, plan.agent_settings, plan.seed)
+    config, _, batches = in_batches(config, agent, plan.trial.episodes)
+    per_layout = config.options.episodes_per_layout
+    ends_s: list[float] = []  # of each slot; the first holds the layouts' start and any planning
+    with config.open(plan.seed) as env:
+        env.start()
+        started_s, left_s = time.perf_counter(), 0.0
+        firsts = (env.reset(layout=None if n else FIRST_EVALUATION_LAYOUT) for n in range(config.warm_ups + per_layout))
+        for _ in (slot for first in firsts for slot in play(env, agent, first)):
+            ends_s.append(time.perf_counter() - started_s)
+            if (timed_s := ends_s[-1] - ends_s[0]) > _TIMED_S:
+                left = config.warm_up_slots + per_layout * spec.episode_slots - len(ends_s)
+                left_s = left * timed_s / (len(ends_s) - 1)
+                break
+        else:
+            env.metrics()
+        batch_s = time.perf_counter() - started_s + left_s
+    return batches * batch_s / plan.trial.episodes

@@ -205,8 +205,8 @@ def _cut(plan: Plan) -> Plan:
 def _metric_names(plan: Plan) -> list[str]:
     """A task names its metrics only by giving them, so this plays one episode on the fallback."""
     fallback = {"radio": "numpy", "mobility": "kinematic", "remote": "", "remote_keys": "", "gui": False}
-    if plan.trial.settings.get("map") not in MAPS:
-        del fallback["mobility"]  # a user's map has none
+    if plan.trial.settings.get("map") not in MAPS or plan.trial.settings["trace"]:
+        del fallback["mobility"]  # a user's map or trace has none
     plan = plan.of_scheduler("random")
     config = plan.config(plan.trial).replace({k: value for k, value in fallback.items() if k in plan.trial.settings})
     agent = agents.make_agent(plan.task, "random", config.spec, {}, seed=0)

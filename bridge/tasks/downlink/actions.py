@@ -13,6 +13,7 @@ class Choices:
         self.per_block, self._shape = per_block, shape
         vehicles, blocks = shape[2:]
         self.shape = (blocks, vehicles + 1) if per_block else (vehicles, blocks)
+        self._masked, self._mask = b"", np.empty(0, bool)
         self._one_hot = np.eye(vehicles + 1, vehicles, -1, bool) if per_block else np.eye(blocks, dtype=bool)
 
     def from_discrete(self, action: Ints) -> Bools:
@@ -29,7 +30,8 @@ class Choices:
         if command.keys() != {"blocks"}:
             raise ConfigError(f"The command has {sorted(command)}; give exactly ['blocks'].")
         try:
-            given = np.broadcast_to(command["blocks"], self._shape)
+            given = np.asarray(command["blocks"])
+            given = given if given.shape == self._shape else np.broadcast_to(given, self._shape)
         except ValueError as error:
             raise ConfigError(f"The command's blocks must have the shape {self._shape}: {error}") from None
         if given.dtype != bool and (given.dtype.kind not in "iuf" or not np.isin(given, (0, 1)).all()):
@@ -37,7 +39,7 @@ class Choices:
         blocks = given.astype(bool)
         # einsum adds along a short axis much faster than sum does.
         uses = np.einsum("wavx->wax" if self.per_block else "wavx->wav", blocks.astype(np.int16))
-        if uses.max() > 1:
+        if np.count_nonzero(uses > 1):
             _, station, at = np.argwhere(uses > 1)[0]
             fault = f"block {at} to several vehicles" if self.per_block else f"vehicle {at} several blocks"
             allocation = "per_rb" if self.per_block else "per_vehicle"
@@ -46,6 +48,11 @@ class Choices:
 
     def mask(self, unfinished: Bools) -> Bools:
         """(W, A, H, K). A vehicle with nothing left needs no block; its one choice under `per_vehicle` is idle."""
+        if (content := unfinished.tobytes()) != self._masked:
+            self._masked, self._mask = content, self._useful(unfinished)
+        return self._mask
+
+    def _useful(self, unfinished: Bools) -> Bools:
         if self.per_block:
             useful = np.ones((*self._shape[:2], 1, self.shape[1]), bool)
             useful[:, :, 0, 1:] = unfinished

@@ -31,7 +31,7 @@ class DownlinkSettings(TaskSettings):
         "per_rb", description="A station picks a vehicle for each block, or one block for each vehicle."
     )
     observation_fn: str | Callable[..., Any] = Field(
-        "reuse", description="reuse, cqi, gain, paper or file.py:function."
+        "reuse", description="reuse, cqi, gain, paper, none or file.py:function."
     )
     reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring, airtime or file.py:function.")
     bits_weight: float = Field(2.8, ge=0, le=1000, description="The reward for the bits of one whole payload.")
@@ -68,7 +68,10 @@ class DownlinkSettings(TaskSettings):
 
     def bits_per_hz(self, sinr: NDArray[Any]) -> NDArray[Any]:
         """The spectral efficiency that a station expects at a linear `sinr`. What arrives is up to the radio."""
-        rate = np.log2(sinr + 1)
+        return self.expected(np.log2(sinr + 1))
+
+    def expected(self, rate: NDArray[Any]) -> NDArray[Any]:
+        """The same from Shannon's `rate`."""
         if (self.expected_share, self.expected_max_bits_per_hz) == (1, 100):
             return rate
         return np.minimum(self.expected_share * rate, self.expected_max_bits_per_hz)

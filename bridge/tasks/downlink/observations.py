@@ -12,6 +12,11 @@ from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
 Singles = NDArray[np.float32]
 
 
+def nothing(view: DownlinkView) -> Singles:
+    """(W, A, 1) zeros, for agents that read the view."""
+    return np.zeros((*view.present.shape[:2], 1), np.float32)
+
+
 class Observer(ABC):
     """Builds (W, A, X, V + 1, F), with silence as each block's choice 0, or (W, A, V, X, F) for `per_vehicle`."""
 

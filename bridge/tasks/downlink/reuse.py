@@ -47,8 +47,7 @@ class Reuse(Observer):
         if not view.episode_slot:
             self._begin(view)
         elif view.reported_slots:
-            latest = settings.bits_per_hz(self._signal_mw / view.interference_mw.astype(np.float32))
-            self._rate += SMOOTHING * (latest - self._rate)
+            self._follow(view, np.log2(self._signal_mw / view.interference_mw.astype(np.float32) + 1))
 
         left = (view.left_bits / settings.payload_bits).astype(np.float32)
         unfinished, time_left = np.sign(left), max(EPISODE_SLOTS - view.episode_slot, 1) / EPISODE_SLOTS
@@ -79,6 +78,10 @@ class Reuse(Observer):
             obs[..., 6] = np.minimum((behind[..., None] * on_block).sum(axis=2), 2)[..., None]
         return obs
 
+    def _follow(self, view: DownlinkView, shannon: Singles) -> None:
+        """Take Shannon's rate (W, A, V, X) at the mean signal and the latest interference."""
+        self._rate += SMOOTHING * (view.settings.expected(shannon) - self._rate)
+
     def _begin(self, view: DownlinkView) -> None:
         settings, (worlds, stations, vehicles, blocks) = view.settings, view.blocks.shape
         all_on, clear = settings.bits_per_hz(view.mean_sinr), np.maximum(view.clear_bits_per_hz, LEAST_RATE)
@@ -108,10 +111,19 @@ class ReuseCqi(Reuse):
         obs = super().by_block(view)
         links, unfinished = obs[:, :, :, 1:].swapaxes(2, 3), view.unfinished[..., None]
         fading = (view.gain * view.settings.power_mw).astype(np.float32) / np.maximum(self._signal_mw, 1e-30)
-        now = np.log2(1 + (np.exp2(self._rate) - 1) * fading) * (unfinished / np.float32(RATE_SCALE))
+        now = view.settings.bits_per_hz((np.exp2(self._shannon) - 1) * fading) * (unfinished / np.float32(RATE_SCALE))
         links[..., 15] = 3 * (now - links[..., 13])
         links[..., 16] = 2 * np.tanh(1.5 * (now - self._harm[view.episode_slot] * unfinished))
         return obs
+
+    def _follow(self, view: DownlinkView, shannon: Singles) -> None:
+        super()._follow(view, shannon)
+        self._shannon += SMOOTHING * (shannon - self._shannon)
+
+    def _begin(self, view: DownlinkView) -> None:
+        super()._begin(view)
+        # The expected rate has a cap, and so cannot tell the SINR that the fading scales.
+        self._shannon = np.log2(view.mean_sinr + 1).astype(np.float32)[..., None].repeat(view.band.subchannels, axis=3)
 
 
 def _around_one(need: Floats | Singles) -> Singles:

@@ -66,7 +66,13 @@ class DownlinkTask(Task):
         self._open(0, np.ones((worlds, stations, vehicles + v2v_pairs), bool), mean_gain)
         self._observation_fn, self._reward_fn = self.shaping(
             stations,
-            {"reuse": Reuse, "cqi": ReuseCqi, "gain": observations.Gain, "paper": observations.Paper},
+            {
+                "reuse": Reuse,
+                "cqi": ReuseCqi,
+                "gain": observations.Gain,
+                "paper": observations.Paper,
+                "none": lambda: observations.nothing,
+            },
             {
                 "paper": lambda: rewards.paper,
                 "airtime": lambda: rewards.airtime,
@@ -128,7 +134,7 @@ class DownlinkTask(Task):
         self._open_slots = np.zeros(present.shape)  # those that began with bits left
         self._running: Bools = np.logical_or.reduce(present, (1, 2))
         self._return = np.zeros(self._shape[:2])
-        self._unanswered: deque[tuple[Bools, Floats]] = deque()
+        self._unanswered: deque[tuple[Bools, Floats, Floats]] = deque()
         self._settled: list[Rewards] = []
         self._late = False
         snr, own = mean_gain * (settings.power_mw / self.band.noise_mw), np.eye(settings.stations, dtype=bool)[:, None]
@@ -165,10 +171,7 @@ class DownlinkTask(Task):
         view = self._view
         blocks = np.logical_and(decision, view.unfinished[..., None], order="C")
         power_mw = blocks * self.settings.power_mw
-        # A report counts as interference all that a vehicle's own station sends to its other vehicles.
-        own_cell_mw = np.einsum("wavx->wax", power_mw)[:, :, None] - power_mw
-        own_cell_mw *= view.gain
-        self._unanswered.append((blocks, own_cell_mw))
+        self._unanswered.append((blocks, power_mw, view.gain))
         if self.settings.v2v_pairs:
             power_mw = np.concatenate([power_mw, self._pairs_mw()], axis=2)
         view.slot += 1
@@ -181,8 +184,11 @@ class DownlinkTask(Task):
 
     def receive(self, sent: Sent, report: Report) -> None:
         view, served, v2v, before = self._view, self._served, self._v2v, self._left_bits
-        view.blocks, own_cell_mw = self._unanswered.popleft()
+        view.blocks, power_mw, gain = self._unanswered.popleft()
         if report.from_others_mw is None:
+            # A report counts as interference all that a vehicle's own station sends to its other vehicles.
+            own_cell_mw = np.einsum("wavx->wax", power_mw)[:, :, None] - power_mw
+            own_cell_mw *= gain
             heard_mw = report.interference_mw.reshape(*before.shape, -1)[served] - own_cell_mw
         else:
             heard_mw = report.from_others_mw.reshape(*before.shape, -1)[served]
@@ -196,7 +202,7 @@ class DownlinkTask(Task):
         view.reported_slots += 1
 
         reward, parts, team = self._reward_fn(view)
-        if not (running := self._running).all():
+        if np.count_nonzero(running := self._running) < self.worlds:
             reward, parts, team = reward * running[:, None], parts * running[:, None, None], team * running
         self._settled.append(Rewards(reward, parts, team))
         self._return += reward
@@ -211,16 +217,17 @@ class DownlinkTask(Task):
         reward, parts, team = reduce(_add, settled or [self._no_rewards])
         self._mask = self._choices.mask(view.unfinished)
         running = self._running[:, None].repeat(self.settings.stations, axis=1)
+        nobody = np.zeros(running.shape, bool)
         return Step(
             view.slot,
             self._layouts,
             self._observation_fn(view),
             self._mask,
             self._agent_id,
-            running & (not over),
+            nobody if over else running,
             reward,
             ~running,
-            running & over,
+            running if over else nobody,
             parts,
             team,
             settled if self._late else None,
