@@ -61,13 +61,14 @@ def _play(
     with contextlib.closing(CentralView(task, None, **{"seed": 0} | values)) as env, _blaming_the_agent():
         server, options = Server(env, protocol), env.core.config.options
         timeout_s = options.timeout_s if episodes else math.inf
+        in_layout = env.core.config.warm_ups + options.episodes_per_layout
 
         def run_on(info: dict[str, Any]) -> Any:
             terminal.say(json.dumps(info))
-            return env.reset()[0] if whole_layout and next(played) < options.episodes_per_layout else None
+            return env.reset()[0] if whole_layout and next(played) < in_layout else None
 
         for number in range(episodes) if episodes else itertools.count():
-            obs, played = env.reset(options={"layout": None if number else layout})[0], itertools.count()
+            obs, played = env.reset(options={"layout": None if number else layout})[0], itertools.count(1)
             while True:
                 with contextlib.closing(link or _connect(protocol, port, timeout_s)) as own:
                     try:

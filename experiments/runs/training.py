@@ -80,7 +80,7 @@ def _tensorboard(folder: Path) -> Iterator[Callable[[checkpoints.Curve], None]]:
 
         def show(rows: checkpoints.Curve) -> None:
             for row in rows:
-                for name in row.keys() - {"slots"}:
+                for name in (name for name in row.keys() - {"slots"} if math.isfinite(row[name])):
                     summary = scalar(f"training/{name}", row[name])
                     writer.write_event(Event(wall_time=time.time(), step=int(row["slots"]), summary=summary))
             writer.flush()

@@ -161,9 +161,11 @@ def test_a_policy_outside_torch_modules_is_saved_too(tmp_path):
     assert score(folder.unpacked(folder.record.plan), folder).by_layout["aoi_ms"].max() < 100
 
 
-def test_the_probe_times_a_slow_learner_after_its_warm_up(tmp_path):
+@pytest.mark.parametrize("early", ["None", "{'explored': 1}"])
+def test_the_probe_times_a_slow_learner_after_its_warm_up(tmp_path, early):
     """The learner sleeps, so that its speed has a known ceiling however fast the machine is."""
-    body = "self.n = getattr(self, 'n', 0) + 1\n        if self.n > 20:\n            time.sleep(0.1)\n            return {'loss': 0}"  # noqa: E501
+    body = "self.n = getattr(self, 'n', 0) + 1\n        if self.n > 200:\n            time.sleep(0.1)\n            return {'loss': 0}"  # noqa: E501
+    body += f"\n        return {early}"
     (tmp_path / "slow.py").write_text("import time" + TABLE_LEARNER.replace("self.choice = np.ones(1, int)", body))
     slots = slots_for(Plan.resolve("platoon", f"{tmp_path}/slow.py:Table", SMALL), minutes=0.1)
     assert 0 < slots <= 2 * 6 / 0.1

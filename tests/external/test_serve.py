@@ -45,6 +45,14 @@ def test_the_served_episode_is_the_views(protocol, episodes):
         assert served.scenario._child.wait(10) == 0
 
 
+def test_a_whole_layout_without_a_warm_up_ends_with_its_last_episode():
+    command = [*SERVE[:4], "downlink", *SERVE[5:], "--protocol", "ns3-gym", "--whole-layout"]
+    with v2xlab.attach(command, "ns3-gym", seed_option="") as served:
+        served.reset()
+        ends = [any(served.step(np.zeros(24, np.int32))[2:4]) for _ in range(100)]
+    assert ends == [False] * 99 + [True]
+
+
 def test_an_agent_that_binds_its_port_anew_for_each_episode_gets_each_once():
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
