@@ -292,6 +292,13 @@ def test_impossible_settings_are_refused(fallback, settings, message):
         v2xlab.make("broadcast", **fallback, **settings)
 
 
+@pytest.mark.parametrize(
+    ("preset", "range_m", "reach_m"), [("standard", 500, 1000), ("3gpp", 500, 1500), ("3gpp", 1800, 1800)]
+)
+def test_the_channel_reaches_every_vehicle_that_tries_to_decode(fallback, preset, range_m, reach_m):
+    assert v2xlab.make("broadcast", preset=preset, range_m=range_m, **fallback).config.channel.range_m == reach_m
+
+
 @pytest.mark.parametrize("fault", [{"offset_slots": 20}, {"subchannel": 0.5}, {"power_dbm": 6}, {"power_dbm": np.nan}])
 def test_a_faulty_command_is_refused(fault):
     env = v2xlab.make("broadcast", seed=0, **SMALL | {"density_per_km": 200})
