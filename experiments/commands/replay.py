@@ -75,7 +75,7 @@ def replay(
 def _beside(first: Plan, name: str) -> tuple[Plan, RunFolder | None]:
     """The agent or the run `name`, with the seed and the settings of `first`."""
     named = name in agents.agent_names(first.task) or name in pretrained(first.task)
-    own = agents.agent_class(first.task, first.agent).imposes
+    own = {*agents.RESERVED, *agents.agent_class(first.task, first.agent).imposes}
     shared = {key: value for key, value in first.trial.settings.items() if key not in own} | {"worlds": 1}
     if named or not (Path(name).is_dir() or ("/" in name and ".py" not in name)):
         if name not in pretrained(first.task):

@@ -56,6 +56,12 @@ def test_greedy_leads_where_results_are_late_or_not_shannons(score, values):
     assert greedy > local > 0.5
 
 
+@pytest.mark.slow
+def test_greedy_leads_in_a_large_overloaded_network(score):
+    found = [score(name, 2, stations=6, vehicles_per_station=10) for name in ("greedy", "earliest-finish")]
+    assert found[0]["success_rate"].mean() > found[1]["success_rate"].mean() > 0.3
+
+
 @pytest.mark.parametrize("name", ["random", "proportional-fair", "greedy"])
 def test_results_do_not_depend_on_the_batch(score, name):
     values = {"vehicles_per_station": [2, 1, 3], "payload_kb": 300, "v2v_pairs": 1}

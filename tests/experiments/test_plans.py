@@ -7,6 +7,7 @@ from v2xlab.agents.evaluation import evaluate
 from v2xlab.bridge.envs.config import EnvConfig
 from v2xlab.bridge.tasks import TASKS
 from v2xlab.experiments import comparison
+from v2xlab.experiments.commands.replay import _beside
 from v2xlab.experiments.commands.train import _baselines
 from v2xlab.experiments.merging import merged
 from v2xlab.experiments.results import Cell, Index, Outcome, Results
@@ -55,6 +56,11 @@ def test_on_the_lte_stack_a_learner_is_paired_with_the_schedulers_that_suit_it()
     assert [other.label for _, other in pairs] == ["random", "earliest-finish", "ns3-proportional-fair"]
     too_narrow = Plan.resolve("downlink", "qmix", LTE | {"subchannels": 13})
     assert [one.agent for one in _baselines(too_narrow)] == ["random", "earliest-finish"]
+
+
+def test_a_scheduler_of_the_stack_can_be_replayed_beside_any_agent():
+    second, _ = _beside(Plan.resolve("downlink", "round-robin", LTE), "ns3-round-robin")
+    assert second.trial.settings["channel.lte_scheduler"] == "round-robin"
 
 
 def test_a_run_of_the_first_release_pairs_and_pools_with_todays():
