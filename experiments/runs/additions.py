@@ -13,6 +13,7 @@ ADDITIONS: dict[str, Any] = {
     "link_loss_db": 0.0,
     "link_bits_per_hz": 100.0,
     "link_leak": 0.0,
+    "crowding_slope": 20.0,
     "closed_loop": False,
     "duration_s": 20.0,
     "leader_profile": "sinusoidal",

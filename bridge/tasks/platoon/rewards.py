@@ -91,7 +91,8 @@ class Urgency:
         efficiency = np.maximum(settings.bits_per_hz(view.mean_v2v_gain * (MAX_POWER_MW / band.noise_mw)) - 1.2, 1)
         slots = settings.cam_bits / (band.subchannel_hz * SLOT_S) / efficiency
         load = slots.sum(axis=1, keepdims=True) / (band.subchannels * PERIOD_SLOTS)
-        price = 2 * settings.cam_weight * ((slots / 15) ** 2).clip(0.5, 10) * (1 + 50 * (load - 0.6)).clip(1, 3)
+        crowding = (1 + settings.crowding_slope * (load - 0.6)).clip(1, 3)
+        price = 2 * settings.cam_weight * ((slots / 15) ** 2).clip(0.5, 10) * crowding
         return price * (OWN_SHARE / (4 * LAG_SCALE**3 * settings.cam_bits**4))
 
 
