@@ -1,6 +1,7 @@
 """Broadcast schedulers: what they share, the floor, and the central reference."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ class Chooser(Agent):
 
     sees: ClassVar[Literal["obs", "view", "oracle"]] = "view"
     form = "command"
+    spares: ClassVar[Mapping[str, Any]] = {"observation_fn": "none"}
     _layouts: Ints | None = None
 
     @abstractmethod

@@ -24,6 +24,7 @@ from v2xlab.bridge.contracts import (
     Step,
     Traffic,
 )
+from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.base import Effort, Task, read_only
 from v2xlab.bridge.tasks.broadcast import actions, carrier, observations, rewards
 from v2xlab.bridge.tasks.broadcast.fleet import Choice, Fleet, grown
@@ -100,11 +101,11 @@ class BroadcastTask(Task):
         self._packets = Packets(settings, self._shape, _NONE, _NONE, np.empty(0), _NONE, np.empty(0))
         self._observation_fn, self._reward_fn = self.shaping(
             lambda: self._shape[1],
-            {"default": lambda: self._features},
+            {"default": lambda: self._features, "none": lambda: lambda _: self._no_obs},
             {"default": lambda: rewards.delivery},
             lambda: Packets(*map(read_only, self._packets)),
         )
-        by_choice = settings.observation_fn == "default"
+        by_choice = settings.observation_fn in ("default", "none")
         features = len(observations.FEATURES)
         self.spec = Spec(
             agents=vehicles,
@@ -172,6 +173,8 @@ class BroadcastTask(Task):
         if not len(self._deciders):
             return None
         if form == "discrete":
+            if self.settings.observation_fn == "none":
+                raise ConfigError("observation_fn=none makes no short list to choose from. Leave it out.")
             return actions.from_choices(action, self._view)
         return (actions.from_controls if form == "continuous" else actions.from_command)(action, self._view)
 
@@ -218,7 +221,9 @@ class BroadcastTask(Task):
             self._generated, self._deciders = slot, self._fleet.generate(slot)
         if len(deciders := self._deciders):
             sensed = self._senses.sensed(deciders, slot)
-            short_list = self._lister.make(sensed, self._fleet.keys[deciders], slot)
+            short_list = self._idle.short_list
+            if self.settings.observation_fn != "none":
+                short_list = self._lister.make(sensed, self._fleet.keys[deciders], slot)
             for array in (*sensed, short_list):
                 array.setflags(write=False)  # an edit would change what an action means
             self._view = BroadcastView(self.settings, self.band, slot, self._shape, sensed, short_list)
