@@ -12,12 +12,13 @@ from typing import Any
 import v2xlab
 from v2xlab.agents import make_agent
 from v2xlab.agents.playing import play
+from v2xlab.agents.schedulers.sps import Sps
 
 SETTLING_SLOTS = 300  # at first every vehicle chooses at once
 
 
 def measure(slots: int, **settings: Any) -> str:
-    with v2xlab.make("broadcast", seed=0, **settings) as env:
+    with v2xlab.make("broadcast", seed=0, **Sps.spares, **settings) as env:
         playing = play(env, make_agent("broadcast", "sps", env.spec, {}, 0), env.reset())
         for _ in itertools.islice(playing, SETTLING_SLOTS):
             pass
