@@ -128,8 +128,8 @@ def test_a_runs_page_is_self_contained_and_complete(trained):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("study", sorted(path.name for path in PUBLISHED.glob("platoon-*")))
-def test_f23_every_published_platoon_study_is_whole_and_redraws(cli, tmp_path, study):
+@pytest.mark.parametrize("study", sorted(path.name for path in PUBLISHED.iterdir()))
+def test_f23_every_published_study_is_whole_and_redraws(cli, tmp_path, study):
     assert cli("report", study, "--out", tmp_path, "--json").json()["missing"] == 0
     assert list((tmp_path / "figures").glob("*.pdf"))
 

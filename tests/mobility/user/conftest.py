@@ -36,7 +36,7 @@ CONFIG = """<?xml version="1.0" encoding="UTF-8"?>
 </configuration>"""
 
 
-@pytest.fixture(scope="package", autouse=True)
+@pytest.fixture(scope="module", autouse=True)
 def own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("V2XLAB_CACHE", str(tmp_path_factory.mktemp("cache, é")))
