@@ -1,6 +1,6 @@
 """Slots per second of the broadcast task under `sps`, with SUMO live: `python benchmarks/broadcast.py`.
 
-With `--city MAP`, the peak memory of 5,000 vehicles on that map instead.
+With `--city MAP`, the peak memory on that map instead; `grid` gets 5,000 vehicles.
 """
 
 import argparse
@@ -31,11 +31,13 @@ def measure(slots: int, **settings: Any) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--city", metavar="MAP", help="grid, or a .net.xml file")
+    parser.add_argument("--density", type=float, default=100, help="per km of the city")
     parser.add_argument("--radio", choices=["numpy", "ns3"], help="both by default")
     arguments = parser.parse_args()
     for radio in [arguments.radio] if arguments.radio else ["numpy", "ns3"]:
         if arguments.city:
-            print(f"{radio}: {measure(100, radio=radio, map=arguments.city, road_m=50_000)}")
+            city = {"map": arguments.city, "road_m": 50_000, "density_per_km": arguments.density}
+            print(f"{radio}: {measure(100, radio=radio, **city)}")
             for name, who in [("Python", resource.RUSAGE_SELF), ("largest simulator", resource.RUSAGE_CHILDREN)]:
                 print(f"  peak so far, {name}: {resource.getrusage(who).ru_maxrss / 1e6:.2f} GB")  # Linux counts kB
         else:

@@ -208,6 +208,6 @@ def _legend(canvas: Canvas, axes: Axes) -> None:
     handles: list[Any] = [*axes.containers, *(line for line in axes.lines if not str(line.get_label()).startswith("_"))]
     names = [str(handle.get_label()) for handle in handles]
     if names:
-        columns = max(1, min(4, 76 // (max(map(len, names)) + 8)))
+        columns = max(1, min(4, 72 // (max(map(len, names)) + 8)))
         canvas.legend(handles, names, loc="outside lower center", ncols=columns)
         canvas.set_figheight(canvas.get_figheight() + 0.15 * math.ceil(len(names) / columns))
