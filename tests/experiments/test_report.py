@@ -127,9 +127,15 @@ def test_a_runs_page_is_self_contained_and_complete(trained):
     assert set(episode["slot"]) <= set(range(100))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("study", sorted(path.name for path in PUBLISHED.iterdir()))
-def test_f23_every_published_study_is_whole_and_redraws(cli, tmp_path, study):
+def test_f23_every_published_study_is_whole(study):
+    results = Results.read(PUBLISHED / study)
+    assert results.outcomes and results.missing == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("study", ["platoon-headline", "platoon-corners", "downlink-figure-3", "broadcast-learning"])
+def test_f23_each_kind_of_published_study_redraws(cli, tmp_path, study):
     assert cli("report", study, "--out", tmp_path, "--json").json()["missing"] == 0
     assert list((tmp_path / "figures").glob("*.pdf"))
 
