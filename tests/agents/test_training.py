@@ -53,6 +53,7 @@ def test_a_resumed_run_ends_as_the_uninterrupted_one(platoon, name, settings):
 
 
 @pytest.mark.parametrize(("name", "settings"), CASES)
+@pytest.mark.slow
 def test_every_learner_trains_and_resumes_on_downlink_with_late_reports(fallback, name, settings):
     def fresh():
         env = v2xlab.make("downlink", 0, worlds=2, subchannels=3, payload_kb=20, channel=LATE, **fallback)

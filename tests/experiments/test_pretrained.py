@@ -21,6 +21,7 @@ def test_a_pretrained_policy_is_found_by_name_and_is_good(cli, fallback, name):
 
 
 @pytest.mark.parametrize("name", pretrained("downlink"))
+@pytest.mark.slow
 def test_a_pretrained_station_beats_the_best_local_scheduler(cli, fallback, name):
     def success(agent):
         return cli("eval", "downlink", "--agent", agent, "--episodes", 32, "--json", *fallback).json()["metrics"]

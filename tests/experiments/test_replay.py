@@ -122,6 +122,7 @@ def test_past_the_limits_less_is_shown_and_the_page_says_so(cli, fallback, tmp_p
     assert len({re.search("All metrics.*?</table>", page.read_text(), re.S)[0] for page in (whole, cut)}) == 1
 
 
+@pytest.mark.slow
 def test_a_run_plays_beside_a_scheduler_either_way_round(cli, trained, fallback, tmp_path):
     one, other = tmp_path / "one.html", tmp_path / "other.html"
     assert cli("replay", trained[0], "--beside", "random", "--out", one).status == 0

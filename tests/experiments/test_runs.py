@@ -55,6 +55,7 @@ def test_f22_eval_in_a_fresh_process_equals_the_trainers_own(trained, copy, star
     assert (found["seed"], found["episodes"], found["settings"]["gap_m"]) == (3, 6, 15)
 
 
+@pytest.mark.slow
 def test_fine_tuning_goes_on_under_the_evaluations_settings_and_resumes_there(tmp_path, rows):
     values = {"slots": 350, "tuning_slots": 1200, "agent.rollout_slots": 100, "train.cam_bytes": 10**6, "cam_bytes": 1}
     whole, stopped = (new_run(tmp_path / name, "mappo", **values) for name in ("whole", "stopped"))

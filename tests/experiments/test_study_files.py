@@ -108,6 +108,7 @@ def test_a_study_that_extends_another_shares_its_policies(study, tiny, tmp_path)
     assert job.plan.training.settings["preset"] == "standard"
 
 
+@pytest.mark.slow
 def test_quick_cuts_a_large_study(study, tiny):
     head = f'agents = ["mine", "random"]\nslots = 5_000_000\nseeds = {list(range(20))}'
     quick = planned(study(head, f"{ENTRY}[sweep]\ngap_m = {list(range(1, 41))}"), quick=True)
@@ -117,5 +118,6 @@ def test_quick_cuts_a_large_study(study, tiny):
 
 
 @pytest.mark.parametrize("name", [*built_in_studies(), EXAMPLE])
+@pytest.mark.slow
 def test_shipped_studies_are_valid_and_have_a_baseline(name):
     assert not all(cell.learner for cell in planned(name).index.cells)
