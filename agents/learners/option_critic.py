@@ -1,6 +1,7 @@
 """Multi-agent option-critic: each agent picks one of O policies by its value, and QMIX's mixer trains those values."""
 
 from collections import deque
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
-from v2xlab.agents.base import Batch
+from v2xlab.agents.base import AgentSettings, Batch
 from v2xlab.agents.learners.mixing import CHOICE_SCALE, MixingLearner, MixingSettings
 from v2xlab.agents.learners.networks import as_input, masked
 from v2xlab.agents.schedulers.uniform import slot_uniforms
@@ -20,7 +21,7 @@ class OptionCriticSettings(MixingSettings):
     options: int = Field(3, ge=1, le=32)
     termination: bool = Field(False, description="Learn when an option ends; the paper chooses afresh in each slot.")
     margin: float = Field(0.01, ge=0, description="termination: how much better another option must be.")
-    temperature: float = Field(0.003, ge=0, description="The pull of each option's policy towards the prior.")
+    temperature: float = Field(ge=0, description="The pull of each option's policy towards the prior.")
 
 
 class Options(NamedTuple):
@@ -52,6 +53,11 @@ def arrival_value(values: Tensor, ending: Tensor, option: Tensor) -> Tensor:
 class OptionCritic(MixingLearner):
     Settings = OptionCriticSettings
     settings: OptionCriticSettings
+
+    @classmethod
+    def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
+        # A network that must tell its choices apart by itself has poor values for longer, and collapses if held less.
+        return super().settings_for(spec, {"temperature": 0.003 if spec.obs_by_choice else 0.03, **values})
 
     def __init__(self, spec: Spec, settings: OptionCriticSettings, seed: int) -> None:
         self.critics = critics = settings.options if settings.termination else 1

@@ -119,7 +119,7 @@ def test_a_policy_is_refused_under_settings_that_it_does_not_fit(platoon):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "settings"), [("cmaddpg", {"head_start": 200}), ("mappo", {})])
+@pytest.mark.parametrize(("name", "settings"), [("cmaddpg", {"head_start": 200}), ("mappo", {}), ("option-critic", {})])
 def test_a_short_training_learns_to_deliver_at_a_low_age(platoon, scores, name, settings):
     training = trainer(platoon(worlds=64, seed=3), name, settings, 96_000)
     assert scores(training.learner, 32)["cam_delivery"].mean() < 0.9
