@@ -77,14 +77,15 @@ class EnvConfig:
         for key in values:
             if key not in known:
                 raise unknown("setting", key, known)
-        values = _implied(task, values) | values
+        implied = _implied(task, values)
+        values = implied | values
         options = Options.parse({key: value for key, value in values.items() if key in Options.model_fields})
         for what, valid in [("radio", radio.RADIOS), ("mobility", mobility.MOBILITIES)]:
             if getattr(options, what) not in valid:
                 raise unknown(what, getattr(options, what), valid)
         settings = task_settings.parse({k: value for k, value in values.items() if k in task_settings.model_fields})
         channel = ChannelConfig.parse(section(values, "channel"), "channel.")
-        if channel.v2v_loss != _implied(task, values).get("channel.v2v_loss", "standard"):
+        if channel.v2v_loss != implied.get("channel.v2v_loss", "standard"):
             raise ConfigError(
                 f"channel.v2v_loss={channel.v2v_loss!r} would run under the name of the preset {options.preset}. "
                 "Choose the preset that has it instead."

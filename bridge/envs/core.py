@@ -147,10 +147,6 @@ class Env:
         """What a central critic may know, shape (W, size)."""
         return self._started().state(self._step)
 
-    def roads(self) -> list[Floats]:
-        """The centre line of every lane, each of shape (points, 2)."""
-        return list(self._mobility.terrain().roads)
-
     def close(self) -> None:
         """End the simulators. Harmless when repeated, and a later `reset` starts them again."""
         self.done, self._in_layout = True, False

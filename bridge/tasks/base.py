@@ -53,6 +53,12 @@ def pairs(tx: Ints, rx: Ints) -> Ints:
     return np.stack(np.broadcast_arrays(tx, rx), axis=-1).reshape(len(tx), -1, 2)
 
 
+def stations_at_sites(given: Mapping[str, Any]) -> dict[str, Any]:
+    """For `Task.defaults`: as many `stations` as the user's unchecked `sites` name."""
+    sites = given.get("sites")
+    return {"stations": len(sites)} if isinstance(sites, list | tuple) and sites else {}
+
+
 class TaskSettings(Settings):
     subchannels: int = Field(1, ge=1, le=256, description="Subchannels that the nodes share.")
     observation_fn: str | Callable[..., Any] = "default"

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from v2xlab.bridge.tasks.base import stations_at_sites
+
 PRESETS: dict[str, dict[str, Any]] = {
     "standard": {},
     "literal": {"allocation": "per_vehicle", "channel.subchannel_hz": 4e6},
@@ -24,8 +26,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """`given` is unchecked."""
     found = {"map": "highway", "episodes_per_layout": 1, "channel.subchannel_hz": 1e6, "channel.site_correlation": 0.5}
-    if isinstance(sites := given.get("sites"), list | tuple) and sites:
-        found["stations"] = len(sites)
+    found |= stations_at_sites(given)
     if Path(str(given.get("map", ""))).suffix:  # a user's roads, which may be a whole town's
         found["density_per_km"] = 20.0
     return found

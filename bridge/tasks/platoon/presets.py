@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.tasks.base import Effort
+from v2xlab.bridge.tasks.base import Effort, stations_at_sites
 
 # Three of these fill a 10 MHz carrier. On narrower ones an update needs so high an SINR that a distant leader's is
 # drowned by what a near one leaks from the next subchannel.
@@ -33,9 +33,7 @@ _TRUTH = TypeAdapter(bool)
 
 def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     """For the user's settings, which nobody has checked yet."""
-    found: dict[str, Any] = {}
-    if isinstance(sites := given.get("sites"), list | tuple) and sites:
-        found["stations"] = len(sites)
+    found = stations_at_sites(given)
     with suppress(ValidationError):  # the settings' own check words it
         if _TRUTH.validate_python(given.get("closed_loop", False)):
             found |= {"map": "highway", "episodes_per_layout": 1, "min_speed_mps": 22.0, "max_speed_mps": 28.0}
