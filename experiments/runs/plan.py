@@ -16,7 +16,7 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, UnknownName, unknown
 from v2xlab.experiments.files import digest
 from v2xlab.experiments.runs import fitting
-from v2xlab.experiments.runs.additions import without_additions
+from v2xlab.experiments.runs.additions import ADDITIONS, without_additions
 
 OF_TRAINING = ("slots", "tuning_slots", "threads")  # in `Budget`
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
@@ -132,7 +132,9 @@ class Plan(BaseModel):
         return [stage for stage in (self.training, self.tuning) if stage]
 
     def config(self, stage: Stage) -> Config:
-        return config_class(self.task).resolve(self.task, stage.settings)
+        config = config_class(self.task).resolve(self.task, stage.settings)
+        then = {key: ADDITIONS[key] for key in config.flat() if key in ADDITIONS and key not in stage.settings}
+        return config.replace(then) if then else config
 
     def flat(self) -> dict[str, Any]:
         """The evaluation's settings, the agent's, and those of training that differ; without the seed."""

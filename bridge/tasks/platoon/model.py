@@ -45,7 +45,7 @@ class PlatoonSettings(TaskSettings):
     observation_fn: str | Callable[..., Any] = Field("reuse", description="reuse, turn, paper or file.py:function.")
     reward_fn: str | Callable[..., Any] = Field("urgency", description="urgency, deadline, paper or file.py:function.")
     cam_weight: float = Field(1.0, ge=0, le=1000, description="Scales the CAM's part of `urgency` against the age.")
-    crowding_slope: float = Field(20.0, ge=0, le=1000, description="How fast `urgency` raises it in a crowded band.")
+    crowding_slope: float = Field(50.0, ge=0, le=1000, description="How fast `urgency` raises it in a crowded band.")
     mec_jobs_per_s: float = Field(20.0, ge=0, le=1000, description="Edge jobs per platoon (Poisson); 0 for none.")
     mec_job_bits: int = Field(4000, ge=1, le=10**9, description="What a job uploads.")
     mec_result_bits: int = Field(1000, ge=0, le=10**9, description="What it gets back.")
