@@ -21,7 +21,8 @@ def command(plan: Plan) -> str:
     default = Plan.resolve(plan.task, plan.agent, {})
     assert default.training is not None
     own = {f"agent.{key}": value for key, value in plan.agent_settings.items() if value != default.agent_settings[key]}
-    own |= {key: value for key, value in plan.training.settings.items() if value != default.training.settings[key]}
+    settings, usual = plan.config(plan.training).flat(), default.config(default.training).flat()
+    own |= {key: value for key, value in settings.items() if value != usual[key]}
     words = ["v2xlab", "train", plan.task, "--agent", plan.agent, "--seed", str(plan.seed)]
     words += ["--slots", str(plan.training.slots)]
     for key, value in own.items():

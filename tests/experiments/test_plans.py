@@ -63,11 +63,19 @@ def test_a_scheduler_of_the_stack_can_be_replayed_beside_any_agent():
     assert second.trial.settings["channel.lte_scheduler"] == "round-robin"
 
 
+def test_a_stored_run_keeps_the_reward_that_it_was_trained_with():
+    old = pretrained("platoon")["mappo"].record.plan
+    assert "crowding_slope" not in old.training.settings
+    plans = [old, old.evaluated_with({"gap_m": 35}), old.of_scheduler("random"), Plan.resolve("platoon", "mappo", {})]
+    assert [plan.config(plan.trial).settings.crowding_slope for plan in plans] == [20, 20, 20, 50]
+    assert old.config(old.training).settings.crowding_slope == 20
+
+
 def test_a_run_of_the_first_release_pairs_and_pools_with_todays():
     old = pretrained("platoon")["mappo"].record.plan
     assert "closed_loop" not in old.trial.settings
     assert len(list(comparison.pairs(finished(old, old.of_scheduler("random"))))) == 1
-    new = Plan.resolve("platoon", "mappo", old.flat() | {"seed": 1})
+    new = Plan.resolve("platoon", "mappo", old.flat() | {"seed": 1, "crowding_slope": 20})
     parts = [finished(old), finished(new)]
     del parts[0].index.common["tuning_slots"]
     index = merged(parts).index
