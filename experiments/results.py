@@ -26,15 +26,15 @@ _CURVE_POINTS = 50  # keeps a published study's curves small; each run's own fil
 
 
 class Figure(Settings):
-    name: str = Field(pattern=r"^\w[\w.-]{0,99}$", description="Of its files.")
+    name: str = Field(pattern=r"^\w[\w.-]{0,99}$", description="Of its files, `figures/NAME.pdf` and `.png`.")
     x: str = Field(description="A swept setting; 'training' for learning curves, 'agent' for one point each.")
     y: str = Field(description="A metric, or in learning curves `learner.NAME`. One that is a curve takes x='agent'.")
     where: dict[str, Any] = Field(default={}, description="Swept settings, each with the value or values to keep.")
     agents: list[str] | None = Field(default=None, description="The entries to draw; all by default.")
-    yscale: Literal["linear", "log"] = "linear"
-    xlabel: str | None = None
-    ylabel: str | None = None
-    caption: str = ""
+    yscale: Literal["linear", "log"] = Field("linear", description="Of the vertical axis.")
+    xlabel: str | None = Field(None, description="By default the name with its unit.")
+    ylabel: str | None = Field(None, description="By default the name with its unit.")
+    caption: str = Field("", description="Shown with the figure in the report.")
 
     def shows(self, cell: "Cell") -> bool:
         """A setting that the cell's entry does not have, such as a learner's for a scheduler, excludes nothing."""

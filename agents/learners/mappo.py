@@ -20,21 +20,21 @@ _RARE_DECISIONS: dict[str, Any] = {"rollout_slots": 500, "minibatches": 4}
 
 
 class MappoSettings(AgentSettings):
-    widths: Widths = Field(description="By default 32, 32 where the observation describes each choice, else 64, 64.")
+    widths: Widths = Field(description="The hidden layers; the default depends on the observation.")
     prior: bool = Field(True, description="Start from the task's suggestion of where to explore.")
-    gamma: float = Field(ge=0, le=1, description="By default the task's.")
-    gae_lambda: float = Field(0.5, ge=0, le=1)
+    gamma: float = Field(ge=0, le=1, description="The discount; by default the task's.")
+    gae_lambda: float = Field(0.5, ge=0, le=1, description="The decay of generalised advantage estimation.")
     clip: float = Field(0.2, gt=0, description="How far one rollout may move an action's probability ratio.")
     rollout_slots: int = Field(
         3200,
         ge=1,
         description="Between updates, at most an episode's; decisions, if the team is not fixed.",
     )
-    epochs: int = Field(2, ge=1, le=100)
-    minibatches: int = Field(8, ge=1)
-    rate: float = Field(3e-3, gt=0, le=1, description="Adam's; it falls linearly to 5%.")
-    temperature_start: float = Field(0.02, gt=0, description="The pull towards the prior falls from here")
-    temperature_end: float = Field(0.005, gt=0, description="to here, geometrically.")
+    epochs: int = Field(2, ge=1, le=100, description="Passes over each rollout.")
+    minibatches: int = Field(8, ge=1, description="Updates in each pass.")
+    rate: float = Field(3e-3, gt=0, le=1, description="Adam's learning rate; it falls linearly to 5%.")
+    temperature_start: float = Field(0.02, gt=0, description="The pull towards the prior at first.")
+    temperature_end: float = Field(0.005, gt=0, description="What that pull falls to, geometrically.")
 
 
 class TeamCritic(nn.Module):

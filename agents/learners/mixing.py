@@ -20,20 +20,20 @@ CHOICE_SCALE = 0.1  # one head's choice matters little beside the state's value,
 
 
 class MixingSettings(AgentSettings):
-    widths: Widths = Field(description="By default 32, 32 where the observation describes each choice, else 64, 64.")
+    widths: Widths = Field(description="The hidden layers; the default depends on the observation.")
     shared: bool = Field(True, description="All agents use one network; otherwise only the mixer is common.")
-    mixer_width: int = Field(16, ge=1, le=1024)
+    mixer_width: int = Field(16, ge=1, le=1024, description="Of the mixer's hidden layer.")
     prior: bool = Field(True, description="Explore as the task suggests, and not uniformly.")
-    gamma: float = Field(ge=0, le=1, description="By default the task's.")
-    batch: int = Field(64, ge=1, le=65_536)
+    gamma: float = Field(ge=0, le=1, description="The discount; by default the task's.")
+    batch: int = Field(64, ge=1, le=65_536, description="Slots of one world in an update.")
     replay_slots: int = Field(25_600, ge=1, description="The replay's capacity; it never passes 1 GiB.")
-    slots_per_update: int = Field(64, ge=1, description="Summed over worlds.")
-    warm_up_slots: int = Field(6400, ge=0, description="Played before the first update.")
+    slots_per_update: int = Field(64, ge=1, description="Slots between updates, summed over worlds.")
+    warm_up_slots: int = Field(6400, ge=0, description="Slots played before the first update.")
     target_every: int = Field(50, ge=1, description="Updates between copies to the target networks.")
-    rate: float = Field(2e-3, gt=0, le=1, description="Adam's; it falls linearly to a tenth.")
+    rate: float = Field(2e-3, gt=0, le=1, description="Adam's learning rate; it falls linearly to a tenth.")
     huber: float = Field(0.2, gt=0, description="Where the loss turns linear, in deviations of the reward.")
-    epsilon_start: float = Field(1.0, ge=0, le=1, description="The chance of exploring falls from here")
-    epsilon_end: float = Field(0.05, ge=0, le=1, description="to here, over the first half.")
+    epsilon_start: float = Field(1.0, ge=0, le=1, description="The chance of exploring at first.")
+    epsilon_end: float = Field(0.05, ge=0, le=1, description="What it falls to, over the first half.")
 
 
 class Mixer(nn.Module):

@@ -18,7 +18,7 @@ from v2xlab.bridge.contracts import Action, Spec, Step
 
 
 class OptionCriticSettings(MixingSettings):
-    options: int = Field(3, ge=1, le=32)
+    options: int = Field(3, ge=1, le=32, description="Policies among which an agent chooses.")
     termination: bool = Field(False, description="Learn when an option ends; the paper chooses afresh in each slot.")
     margin: float = Field(0.01, ge=0, description="termination: how much better another option must be.")
     temperature: float = Field(ge=0, description="The pull of each option's policy towards the prior.")

@@ -26,15 +26,19 @@ MAX_SEED = 2**63 - 1
 class Options(Settings):
     """The settings that every task shares."""
 
-    radio: str = Field("ns3", description="What computes the channel.")
-    mobility: str = Field("sumo", description="What moves the vehicles.")
-    transport: Literal["shm", "zmq"] = Field("shm", description="How slots reach ns-3.")
+    radio: str = Field("ns3", description="What computes the channel: `ns3`, `ns3-lte` or the fallback `numpy`.")
+    mobility: str = Field("sumo", description="What moves the vehicles: `sumo`, `trace` or the fallback `kinematic`.")
+    transport: Literal["shm", "zmq"] = Field("shm", description="How slots reach ns-3; it changes no result.")
     map: str = Field("crossroads", description="The roads: a name, or a .sumocfg, .net.xml or .osm file.")
     trace: str = Field("", description="The file of floating car data that the mobility `trace` replays.")
     sites: tuple[tuple[float, float], ...] = Field((), description="Each station's [x, y] in the map's coordinates.")
-    gui: bool = Field(False, description="Show the traffic in sumo-gui.")
+    gui: bool = Field(
+        False, description="Show the first world's traffic in sumo-gui; a stored run does not remember it."
+    )
     preset: str = Field("standard", description="A named set of settings, mostly the channel's.")
-    worlds: int = Field(1, ge=1, le=MAX_WORLDS, description="Worlds stepped together.")
+    worlds: int = Field(
+        1, ge=1, le=MAX_WORLDS, description="Worlds stepped together. It changes training, but no evaluation."
+    )
     actions: Literal["discrete", "continuous"] = Field("discrete", description="The form of an array action.")
     episodes_per_layout: int = Field(2, ge=1, description="Scored episodes in each layout, after any warm-up.")
     timeout_s: float = Field(60.0, gt=0, le=1e6, description="How long a simulator may take to answer.")

@@ -36,16 +36,20 @@ _ONLY = {
 
 
 class AttachSettings(LaunchSettings):
-    protocol: Literal["ns3-ai", "ns3-gym"]
-    seed_option: str | None = Field(None, description="Takes the run number; simSeed for ns3-gym. Empty for none.")
+    protocol: Literal["ns3-ai", "ns3-gym"] = Field(description="The one that the scenario speaks.")
+    seed_option: str | None = Field(
+        None, description="The option that takes the run number; `simSeed` for ns3-gym. Empty for none."
+    )
     doubles: bool = Field(False, description="Send the actions of a DOUBLE Box as doubles, not floats.")
     port: int = Field(0, ge=0, le=65_535, description="ns3-gym: by default a free one for each episode.")
     port_option: str = Field("openGymPort", description="ns3-gym: takes the port. Empty for none.")
     names: Names = Field(Names(), description="ns3-ai: of the segment and its three objects.")
-    observation_struct: Any = Field(None, description="ns3-ai's struct interface: the fields that it sends")
-    action_struct: Any = Field(None, description="and those that it receives.")
+    observation_struct: Any = Field(None, description="ns3-ai's struct interface: the fields that the scenario sends.")
+    action_struct: Any = Field(None, description="Struct: the fields that the scenario receives.")
     action_bounds: dict[str, tuple[float, float]] = Field({}, description="Struct: the range of an action's field.")
-    reward: str | Callable[..., float] | None = Field(None, description="Struct: a field, or a function of all.")
+    reward: str | Callable[..., float] | None = Field(
+        None, description="Struct: a field, or a function of all; else 0."
+    )
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:

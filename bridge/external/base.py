@@ -22,10 +22,12 @@ Transition = tuple[Any, Any, bool, bool, Info]
 class LaunchSettings(Settings):
     """The settings that all external scenarios share."""
 
-    args: Mapping[str, bool | int | float | str | Path] = Field({}, description="Passed to it as --KEY=VALUE.")
-    cwd: Path | None = Field(None, description="Its working folder.")
-    timeout_s: float = Field(60.0, gt=0, le=1e9, description="How long it may take to answer.")
-    show_output: bool = Field(False, description="Copy what it prints to standard error.")
+    args: Mapping[str, bool | int | float | str | Path] = Field(
+        {}, description="Passed to the scenario as `--KEY=VALUE`."
+    )
+    cwd: Path | None = Field(None, description="The scenario's working folder; by default Python's.")
+    timeout_s: float = Field(60.0, gt=0, le=1e9, description="How long one step may take.")
+    show_output: bool = Field(False, description="Copy what the scenario prints to standard error.")
 
     def arguments(self) -> list[str]:
         """`args` as ns-3's `CommandLine` reads them."""

@@ -17,7 +17,7 @@ class ChannelConfig(Settings):
     """By default, the Shannon channel of 3GPP TR 36.885's urban case. Users set these as `channel.KEY`."""
 
     v2v_loss: Literal["standard", "literature", "gonzalez-martin", "tr37885"] = Field(
-        "standard", description="WINNER+ B1 as specified, as one of two lines of papers has it, or 3GPP TR 37.885."
+        "standard", description="The path loss between vehicles. Only a preset can choose it."
     )
     carrier_ghz: float = Field(2.0, ge=0.1, le=100, description="Carrier frequency.")
     subchannel_hz: float = Field(180e3, ge=1e3, le=1e9, description="Width of one subchannel.")
@@ -26,12 +26,18 @@ class ChannelConfig(Settings):
     station_gain_dbi: float = Field(8.0, ge=-50, le=50, description="Antenna gain of a station.")
     vehicle_noise_figure_db: float = Field(9.0, ge=0, le=50, description="Subtracted from what a vehicle receives.")
     station_noise_figure_db: float = Field(5.0, ge=0, le=50, description="Subtracted from what a station receives.")
-    v2v_shadowing_db: float = Field(3.0, ge=0, le=20, description="Standard deviation between vehicles.")
-    v2i_shadowing_db: float = Field(8.0, ge=0, le=20, description="Standard deviation to and from a station.")
-    v2v_decorrelation_m: float = Field(10.0, ge=0.1, description="Summed travel over which correlation falls to 1/e.")
-    v2i_decorrelation_m: float = Field(50.0, ge=0.1, description="The same, to and from a station.")
+    v2v_shadowing_db: float = Field(
+        3.0, ge=0, le=20, description="Standard deviation of the shadowing between vehicles."
+    )
+    v2i_shadowing_db: float = Field(8.0, ge=0, le=20, description="Standard deviation of the shadowing to a station.")
+    v2v_decorrelation_m: float = Field(
+        10.0, ge=0.1, description="Summed travel in which V2V shadowing's correlation falls to 1/e."
+    )
+    v2i_decorrelation_m: float = Field(50.0, ge=0.1, description="The same for the shadowing to a station.")
     quick_shadowing: bool = Field(False, description="Between vehicles, shadowing on a grid, which is faster.")
-    site_correlation: float = Field(0.0, ge=0, le=1, description="Of one vehicle's shadowing to different stations.")
+    site_correlation: float = Field(
+        0.0, ge=0, le=1, description="Correlation of one vehicle's shadowing to any two stations."
+    )
     blockage_m: float = Field(50.0, ge=0.1, description="Summed travel for which TR 37.885's blocking vehicle stays.")
     range_m: float = Field(0.0, ge=0, le=1e6, description="Nothing arrives from farther away; 0 for no limit.")
     fading: bool = Field(True, description="Whether gains vary from slot to slot.")

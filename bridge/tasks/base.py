@@ -61,8 +61,10 @@ def stations_at_sites(given: Mapping[str, Any]) -> dict[str, Any]:
 
 class TaskSettings(Settings):
     subchannels: int = Field(1, ge=1, le=256, description="Subchannels that the nodes share.")
-    observation_fn: str | Callable[..., Any] = "default"
-    reward_fn: str | Callable[..., Any] = "default"
+    observation_fn: str | Callable[..., Any] = Field(
+        "default", description="The observation: a name of the task's, or your own."
+    )
+    reward_fn: str | Callable[..., Any] = Field("default", description="The reward: a name of the task's, or your own.")
 
 
 class Task(ABC):

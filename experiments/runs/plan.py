@@ -28,8 +28,8 @@ class Budget(Settings):
     seed: int = Field(0, ge=0, le=MAX_SEED, description="Decides the traffic, the channel and the learner.")
     slots: int = Field(ge=1, le=10**12, description="Of training, summed over worlds.")
     tuning_slots: int = Field(0, ge=0, le=10**12, description="Of further training, under the evaluation's settings.")
-    threads: int = Field(1, ge=1, le=1024, description="Torch's, in training.")
-    episodes: int = Field(ge=1, le=10**7, description="Of evaluation.")
+    threads: int = Field(1, ge=1, le=1024, description="Torch's, in training; an evaluation uses one.")
+    episodes: int = Field(ge=1, le=10**7, description="Of evaluation, rounded up to whole layouts.")
 
 
 class Stage(BaseModel):

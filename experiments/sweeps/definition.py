@@ -18,20 +18,35 @@ Table = dict[str, Any]
 
 
 class Definition(Settings):
-    title: str
-    task: str
-    agents: list[str] = Field(min_length=1)
-    reference: str | None = None
-    headline: list[str] = Field(default=[])
-    seeds: list[Annotated[StrictInt, Field(ge=0, le=MAX_SEED)]] = Field([0], min_length=1)
-    episodes: Any = None  # these two are checked with the other settings
-    slots: Any = None
-    settings: Table = Field(default={})
-    train: Table = Field(default={})
-    evaluate: Table = Field(default={})
-    agent: dict[str, Table] = Field(default={})
-    sweep: list[Table] = Field([{}], min_length=1)
-    figure: list[Table] = Field(default=[])
+    title: str = Field(description="Of the report; by default the file's name.")
+    task: str = Field(description="A built-in task, or `file.py:Class`.")
+    agents: list[str] = Field(
+        min_length=1, description="Each a built-in name, `file.py:Class` or the label of an `[agent.LABEL]`."
+    )
+    reference: str | None = Field(
+        None, description="Paired differences are this agent minus each other; by default the first."
+    )
+    headline: list[str] = Field(
+        default=[], description="The metrics of default figures and tables; by default the first three."
+    )
+    seeds: list[Annotated[StrictInt, Field(ge=0, le=MAX_SEED)]] = Field(
+        [0], min_length=1, description="With several, intervals are over seeds; with one, over layouts."
+    )
+    # These two are checked with the other settings.
+    episodes: Any = Field(None, description="Of each run's evaluation; by default the task's.")
+    slots: Any = Field(None, description="Of each run's training; by default the task's.")
+    settings: Table = Field(
+        default={}, description="For every run, as for `--set`. `agent.KEY` reaches the agents that have it."
+    )
+    train: Table = Field(default={}, description="The environment's settings for training alone.")
+    evaluate: Table = Field(default={}, description="The environment's settings for evaluation alone.")
+    agent: dict[str, Table] = Field(default={}, description="By label: an `algorithm`, its settings and its budget.")
+    sweep: list[Table] = Field(
+        [{}], min_length=1, description="Settings, each with its values; every combination runs."
+    )
+    figure: list[Table] = Field(
+        default=[], description="By default each headline metric against each swept setting and over training."
+    )
 
     @field_validator("sweep", "figure", mode="before")
     @classmethod

@@ -19,9 +19,15 @@ FADED = float(np.exp(-np.euler_gamma))  # at a high SNR, Rayleigh fading costs a
 
 
 class DownlinkSettings(TaskSettings):
-    stations: int = Field(3, ge=1, le=MAX_STATIONS, description="Base stations, each an agent.")
-    vehicles_per_station: int | tuple[int, ...] = Field(3, description="Served in each cell, or a list by cell.")
-    spacing_m: float | tuple[float, ...] = Field(500.0, description="Between stations on the highway, or a list.")
+    stations: int = Field(
+        3, ge=1, le=MAX_STATIONS, description="Base stations, each an agent; with `sites`, their number."
+    )
+    vehicles_per_station: int | tuple[int, ...] = Field(
+        3, description="Served in each cell, from 1 to 100; or a list by cell."
+    )
+    spacing_m: float | tuple[float, ...] = Field(
+        500.0, description="Between stations on the highway, from 100 to 5,000; or a list of the gaps."
+    )
     subchannels: int = Field(8, ge=1, le=256, description="Resource blocks that the stations share.")
     payload_kb: float = Field(200.0, ge=1e-3, le=1e6, description="Owed to each vehicle in 100 ms; 1 KB is 8,000 bits.")
     power_dbm: float = Field(23.0, ge=-50, le=60, description="A station's power on each block that it uses.")
@@ -31,17 +37,19 @@ class DownlinkSettings(TaskSettings):
         "per_rb", description="A station picks a vehicle for each block, or one block for each vehicle."
     )
     observation_fn: str | Callable[..., Any] = Field(
-        "reuse", description="reuse, cqi, gain, paper, none or file.py:function."
+        "reuse", description="`reuse`, `cqi`, `gain`, `paper`, `none` or your own."
     )
-    reward_fn: str | Callable[..., Any] = Field("paper", description="paper, recurring, airtime or file.py:function.")
+    reward_fn: str | Callable[..., Any] = Field("paper", description="`paper`, `recurring`, `airtime` or your own.")
     bits_weight: float = Field(2.8, ge=0, le=1000, description="The reward for the bits of one whole payload.")
     finish_weight: float = Field(1.2, ge=0, le=1000, description="The reward for finishing, and the cost of failing.")
     v2v_pairs: int = Field(0, ge=0, le=MAX_LOAD, description="V2V pairs in each cell, which share the blocks.")
     v2v_payload_kb: float = Field(50.0, ge=1e-3, le=1e6, description="What each pair must deliver in 100 ms.")
     v2v_power_dbm: float = Field(23.0, ge=-50, le=60, description="A pair's power.")
     v2v_weight: float = Field(1.0, ge=0, le=1000, description="A pair's reward, against that of a served vehicle.")
-    expected_share: float = Field(1.0, gt=0, le=1, description="Of Shannon's rate, that stations expect of the radio,")
-    expected_max_bits_per_hz: float = Field(100.0, gt=0, le=100, description="and the most that they expect.")
+    expected_share: float = Field(1.0, gt=0, le=1, description="The share of Shannon's rate that stations expect.")
+    expected_max_bits_per_hz: float = Field(
+        100.0, gt=0, le=100, description="The most that stations expect of a block."
+    )
     fluid_bound: bool = Field(False, description="Add the metric fluid_bound, at one integer programme an episode.")
 
     @property
