@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -102,9 +103,14 @@ class EnvConfig:
     def shares(cls, task: str) -> frozenset[str]:
         return task_class(task).shares
 
+    @cached_property
+    def _described(self) -> Task:
+        """A task of one world that only answers questions, and never plays."""
+        return self.build_task()
+
     @property
     def spec(self) -> Spec:
-        return self.build_task().spec
+        return self._described.spec
 
     @property
     def warm_ups(self) -> int:
@@ -112,23 +118,27 @@ class EnvConfig:
 
     @property
     def warm_up_slots(self) -> int:
-        return self.build_task().warm_up_slots
+        return self._described.warm_up_slots
 
     @property
     def effort(self) -> Effort:
-        return self.build_task().effort
+        return self._described.effort
 
-    @property
+    @cached_property
     def sight(self) -> str:
-        return self.build_mobility(self.build_task()).terrain().sight
+        return self.build_mobility(self._described).terrain().sight
 
     def bounds(self) -> dict[str, float]:
-        return self.build_task().bounds()
+        return self._described.bounds()
 
     def open(self, seed: int) -> "Env":
         from v2xlab.bridge.envs.core import Env
 
         return Env(self, seed)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without what is cached: a task may hold functions that cannot travel."""
+        return self.resolve, (self.task, self.flat())
 
     def flat(self) -> dict[str, Any]:
         """Every setting, defaults included, as `resolve` takes them."""
@@ -170,7 +180,7 @@ class EnvConfig:
         return task.warm_up_slots + self.options.episodes_per_layout * task.spec.episode_slots
 
     def _check_together(self) -> None:
-        options, task = self.options, self.build_task()
+        options, task = self.options, self._described
         options.endpoint()
         if lacking := task.needs - radio.features(options.radio, self.channel):
             raise ConfigError(
