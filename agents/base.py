@@ -74,7 +74,13 @@ class Learner(Agent):
 
     Checkpoints hold its attributes: torch modules (the policy), and for resuming also optimisers, tensors, arrays,
     generators, numbers, replays, and lists or dicts of those. Torch's global generator is seeded and saved for it.
+
+    Attributes:
+        device: Where it trains, and so where to put its inputs. Its modules, tensors and replays are moved there once
+            it is built. Evaluation is on the CPU.
     """
+
+    device = "cpu"
 
     @abstractmethod
     def update(self, batch: Batch) -> Mapping[str, float] | None:

@@ -1,4 +1,4 @@
-"""A learner as named tensors, ready for safetensors, and back. Nothing is pickled."""
+"""A learner as named tensors on the CPU, ready for safetensors, and back on any device. Nothing is pickled."""
 
 import json
 from collections import deque
@@ -18,7 +18,7 @@ _CONTAINERS = {"list": list, "tuple": tuple}
 
 def policy_state(learner: Learner) -> dict[str, Tensor]:
     """The learner's torch modules, which are all that acting needs."""
-    return {key: tensor.detach().clone() for key, tensor in _modules(learner).state_dict().items()}
+    return {key: tensor.detach().to("cpu", copy=True) for key, tensor in _modules(learner).state_dict().items()}
 
 
 def restore_policy(learner: Learner, state: Mapping[str, Tensor]) -> None:
@@ -40,7 +40,7 @@ def whole_state(learner: Learner) -> dict[str, Tensor]:
     storages: set[int] = set()
 
     def keep(tensor: Tensor) -> str:
-        tensor = tensor.detach().contiguous()
+        tensor = tensor.detach().cpu().contiguous()
         if tensor.untyped_storage().data_ptr() in storages:  # safetensors refuses tensors that share memory
             tensor = tensor.clone()
         storages.add(tensor.untyped_storage().data_ptr())
@@ -82,7 +82,7 @@ def whole_state(learner: Learner) -> dict[str, Tensor]:
 def restore_whole(learner: Learner, state: Mapping[str, Tensor]) -> None:
     """Put `whole_state` into a fresh learner with the same settings."""
 
-    def rebuilt(outline: list[Any], fresh: Any) -> Any:
+    def rebuilt(outline: list[Any], fresh: Any, device: str) -> Any:
         """Objects that others may point to are refilled in place; plain data is made anew."""
         match outline:
             case ["plain", value]:
@@ -90,7 +90,7 @@ def restore_whole(learner: Learner, state: Mapping[str, Tensor]) -> None:
             case ["tensor", key] if isinstance(fresh, Tensor) and fresh.shape == state[key].shape:
                 fresh.detach().copy_(state[key])
             case ["tensor", key]:
-                return state[key].clone()
+                return state[key].to(device, copy=True)
             case ["array", key]:
                 return state[key].numpy().copy()
             case ["scalar", key]:
@@ -100,13 +100,16 @@ def restore_whole(learner: Learner, state: Mapping[str, Tensor]) -> None:
             case ["numpy generator", saved]:
                 fresh.bit_generator.state = saved
             case ["stateful", saved]:
-                fresh.load_state_dict(rebuilt(saved, None))
+                fresh.load_state_dict(rebuilt(saved, None, "cpu"))  # it knows where each tensor belongs
             case ["dict", items]:
                 old = fresh if isinstance(fresh, Mapping) else {}
-                return {(name := rebuilt(key, None)): rebuilt(item, old.get(name)) for key, item in items}
+                return {
+                    (key := rebuilt(name, None, device)): rebuilt(item, old.get(key), device) for name, item in items
+                }
             case [kind, items, *limit]:
                 before = list(fresh) if isinstance(fresh, list | tuple | deque) else []
-                values = [rebuilt(item, before[i] if i < len(before) else None) for i, item in enumerate(items)]
+                before += [None] * (len(items) - len(before))
+                values = [rebuilt(item, was, device) for item, was in zip(items, before, strict=False)]
                 if kind == "deque":
                     return deque(values, *limit)
                 return Batch(*values) if kind == "batch" else _CONTAINERS[kind](values)
@@ -114,14 +117,14 @@ def restore_whole(learner: Learner, state: Mapping[str, Tensor]) -> None:
 
     try:
         for name, outline in json.loads(state[_OUTLINE].numpy().tobytes()).items():
-            setattr(learner, name, rebuilt(outline, getattr(learner, name, None)))
+            setattr(learner, name, rebuilt(outline, getattr(learner, name, None), learner.device))
     except (AttributeError, KeyError, RuntimeError, ValueError) as error:
         cause = " ".join(str(error).split())
         raise ConfigError(f"The checkpoint does not fit this learner ({cause}). Train afresh.") from error
 
 
 def _attributes(learner: Learner) -> dict[str, Any]:
-    return {name: value for name, value in vars(learner).items() if name not in ("spec", "settings", "seed")}
+    return {name: value for name, value in vars(learner).items() if name not in ("spec", "settings", "seed", "device")}
 
 
 def _modules(learner: Learner) -> nn.Module:

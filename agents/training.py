@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from v2xlab.agents import checkpoint
+from v2xlab.agents import checkpoint, devices
 from v2xlab.agents.base import Batch, Learner
 from v2xlab.agents.evaluation import known_mean
 from v2xlab.agents.playing import play
@@ -43,17 +43,26 @@ class Trainer:
     """Trains `learner` in `env` for `slots`, summed over worlds and rounded up to one step of all of them.
 
     The result depends on the environment's settings and seed, the learner's, `slots` and `threads`, and nothing else.
+    A GPU rounds in its own way.
 
     Args:
         from_progress: Where the learner's schedules stand at the start; they end with the budget.
         cut: The budget ends an episode. Otherwise that one is finished, so that the learner can train on elsewhere.
+        device: Where the learner is moved to, if not `cpu`.
     """
 
     def __init__(
-        self, env: Batched, learner: Learner, slots: int, threads: int = 1, from_progress: float = 0, cut: bool = True
+        self,
+        env: Batched,
+        learner: Learner,
+        slots: int,
+        threads: int = 1,
+        from_progress: float = 0,
+        cut: bool = True,
+        device: str = "cpu",
     ) -> None:
-        self._from_progress, self._cut = from_progress, cut
-        self.env, self.learner, self._threads = env, learner, threads
+        self._from_progress, self._cut, self._device = from_progress, cut, device
+        self.env, self.learner, self._threads = env, devices.move(learner, device), threads
         self.budget = math.ceil(slots / env.worlds) * env.worlds
         self.slots = 0
         self._episodes: float = 0  # one that the budget has cut short counts as half
@@ -74,7 +83,7 @@ class Trainer:
         env = self.env
         diagnostics: dict[str, float] = {}
         unrewarded: deque[tuple[Step, Action, Step]] = deque()
-        with own_torch_state(0, self._threads):
+        with own_torch_state(0, self._threads), devices.seeded(self._device, env.seed + self.slots):
             torch.set_rng_state(self._torch_state)
             layout = int(self._episodes) // self._layout_episodes * env.worlds
             first = env.reset(layout=layout if self.resumable else None)

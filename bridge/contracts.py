@@ -225,6 +225,7 @@ class Spec:
     # The observation is (H, K, F), with F features of each choice, so that one small network can score them all.
     # `prior_weights` is then (F,).
     obs_by_choice: bool = False
+    main_metrics: int = 3  # how many of the task's metrics, from the first, a trained run's summary shows
 
 
 class Mobility(ABC):

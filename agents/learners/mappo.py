@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -96,16 +97,17 @@ class Mappo(Learner):
     @torch.inference_mode()
     def act(self, step: Step, seen: Any, explore: bool) -> Action:
         if self.spec.fixed_team:
-            logits = self.logits(as_input(seen, explore), torch.tensor(step.mask))
-            return (sample(logits.softmax(-1)) if explore else logits.argmax(-1)).numpy()
+            logits = self.logits(as_input(seen, explore, self.device), torch.tensor(step.mask).to(self.device))
+            return (sample(logits.softmax(-1)) if explore else logits.argmax(-1)).cpu().numpy()
         # Agents that choose unknown to each other would all take the most likely choice, so these always draw.
         action = np.zeros(step.mask.shape[:3], np.int64)
         if len((rows := np.nonzero(step.acting))[0]):
-            logits = self.logits(as_input(seen[rows][:, None], explore), torch.from_numpy(step.mask[rows][:, None]))
+            obs = as_input(seen[rows][:, None], explore, self.device)
+            logits = self.logits(obs, self._tensor(step.mask[rows][:, None]))
             keys = draws.derive(draws.layout_keys(self.seed, step.layout[rows[0]], draws.Stream.AGENT), step.slot)
             keys = draws.derive(draws.derive(keys, step.agent_id[rows])[:, None], np.arange(logits[0].numel()))
             gumbel = -np.log(-np.log(draws.uniform(keys))).reshape(-1, *self.spec.choices)
-            action[rows] = (logits[:, 0].numpy() + gumbel).argmax(-1)
+            action[rows] = (logits[:, 0].cpu().numpy() + gumbel).argmax(-1)
         return action
 
     def update(self, batch: Batch) -> dict[str, float] | None:
@@ -120,9 +122,12 @@ class Mappo(Learner):
         rollout, self.rollout = self.rollout, []
         return self._learn(rollout)
 
+    def _tensor(self, array: NDArray[Any]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
     def _learn_alone(self, columns: Columns, progress: float) -> dict[str, float]:
         """Each decision as a team of one, looking one decision ahead."""
-        obs, mask, action, reward, next_obs, final = (torch.from_numpy(array[:, None]) for array in columns.values())
+        obs, mask, action, reward, next_obs, final = (self._tensor(array[:, None]) for array in columns.values())
         with torch.no_grad():
             # Rewards per slot are tiny where decisions are rare, and the critic starts near 0.
             reward = ((reward - reward.mean()) / (reward.std(correction=0) + 1e-12)).float()
@@ -134,7 +139,7 @@ class Mappo(Learner):
         settings, last = self.settings, rollout[-1]
 
         def column(name: str, *more: Any) -> Tensor:
-            return torch.from_numpy(np.concatenate([*(getattr(batch, name) for batch in rollout), *more]))
+            return self._tensor(np.concatenate([*(getattr(batch, name) for batch in rollout), *more]))
 
         worlds, agents = last.reward.shape
         obs, mask, action = column("obs", last.next_obs).flatten(2), column("mask"), column("action")[..., None]
@@ -158,7 +163,7 @@ class Mappo(Learner):
         self.optimiser.param_groups[0]["lr"] = settings.rate * (1 - 0.95 * progress)
         pull = settings.temperature_start * (settings.temperature_end / settings.temperature_start) ** progress
         for _ in range(settings.epochs):
-            for rows in torch.randperm(len(obs)).chunk(settings.minibatches):
+            for rows in torch.randperm(len(obs)).to(self.device).chunk(settings.minibatches):
                 some_obs, some_advantage = obs[rows], advantage[rows]
                 log_policy = self.logits(some_obs, mask[rows]).log_softmax(-1)
                 ratio = (log_policy.gather(3, action[rows]).sum((2, 3)) - old[rows]).exp()

@@ -97,10 +97,9 @@ class MixingLearner(Learner):
 
     def explored(self, action: Tensor, obs: Tensor, mask: Tensor) -> Tensor:
         """`action` (B, A, H), with each head redrawn from the prior with the chance epsilon."""
-        drawn = (masked(self.prior.forward(obs), mask) - (-torch.rand(mask.shape).log()).log()).argmax(
-            -1
-        )  # Gumbel's trick
-        return torch.where(torch.rand(action.shape) < self.epsilon, drawn, action)
+        gumbel = -(-torch.rand(mask.shape).to(self.device).log()).log()
+        drawn = (masked(self.prior.forward(obs), mask) + gumbel).argmax(-1)
+        return torch.where(torch.rand(action.shape).to(self.device) < self.epsilon, drawn, action)
 
     def critic_loss(self, values: Tensor, next_values: Tensor, sample: dict[str, Tensor]) -> Tensor:
         """From each agent's value (B, A) of what it did, and the target network's of the next observation."""

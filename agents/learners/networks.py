@@ -101,11 +101,16 @@ class Prior(nn.Module):
         return terms.view(*obs.shape[:-1], -1) + self.logits
 
 
-def as_input(obs: NDArray[np.float32], explore: bool) -> Tensor:
+def as_input(obs: NDArray[np.float32], explore: bool, device: str = "cpu") -> Tensor:
     """Observations as (W, A, F). Products round differently with the batch size; evaluation uses float64, where that
     is too little to change a choice.
     """
-    return torch.tensor(obs, dtype=torch.float32 if explore else torch.float64).flatten(2)
+    return torch.tensor(obs, dtype=torch.float32 if explore else torch.float64).to(device).flatten(2)
+
+
+def noise_like(values: Tensor) -> Tensor:
+    """N(0, 1), from the CPU's generator like every draw."""
+    return torch.randn_like(values, device="cpu").to(values.device)
 
 
 def masked(logits: Tensor, mask: Tensor) -> Tensor:
@@ -120,5 +125,5 @@ def frozen_copy(net: Net) -> Net:
 def sample(probabilities: Tensor) -> Tensor:
     """One index along the last axis for each row; several times faster than `torch.multinomial`."""
     cumulative = probabilities.cumsum(-1)
-    point = torch.rand(*probabilities.shape[:-1], 1) * cumulative[..., -1:]
+    point = torch.rand(*probabilities.shape[:-1], 1).to(cumulative.device) * cumulative[..., -1:]
     return torch.searchsorted(cumulative, point, right=True)[..., 0].clamp_(max=probabilities.shape[-1] - 1)

@@ -76,24 +76,24 @@ class OptionCritic(MixingLearner):
 
     @torch.inference_mode()
     def act(self, step: Step, seen: object, explore: bool) -> Action:
-        obs, mask = as_input(step.obs, explore), torch.tensor(step.mask)
+        obs, mask = as_input(step.obs, explore, self.device), torch.tensor(step.mask).to(self.device)
         options = self.evaluate(self.net, obs, mask)
         option = options.values().argmax(0)
         if explore:
-            drawn = torch.randint(self.settings.options, option.shape)
-            option = torch.where(torch.rand(option.shape) < self.epsilon, drawn, option)
+            drawn = torch.randint(self.settings.options, option.shape).to(self.device)
+            option = torch.where(torch.rand(option.shape).to(self.device) < self.epsilon, drawn, option)
         goes_on = step.slot % self.spec.episode_slots > 0 and self.option.shape == option.shape
         if goes_on and self.settings.termination:
-            chance = torch.from_numpy(slot_uniforms(self.seed, step, option.shape[1:]))
+            chance = torch.from_numpy(slot_uniforms(self.seed, step, option.shape[1:])).to(self.device)
             option = torch.where(chance < held(options.ending, self.option), option, self.option)
         action = held(options.log_policy, option).argmax(-1)
         if explore:
             action = self.explored(action, obs, mask)
-            self.unrewarded.append(option.numpy())
-            self.uses += np.bincount(option.numpy()[step.acting], minlength=len(self.uses))
-            self.switches += int((option != self.option).numpy()[step.acting].sum()) if goes_on else 0
+            self.unrewarded.append(chosen := option.cpu().numpy())
+            self.uses += np.bincount(chosen[step.acting], minlength=len(self.uses))
+            self.switches += int((option != self.option).cpu().numpy()[step.acting].sum()) if goes_on else 0
         self.option = option
-        return action.numpy()
+        return action.cpu().numpy()
 
     def update(self, batch: Batch, **more: NDArray[Any]) -> dict[str, float]:
         figures = super().update(batch, option=self.unrewarded.popleft())

@@ -21,9 +21,9 @@ class Qmix(MixingLearner):
 
     @torch.inference_mode()
     def act(self, step: Step, seen: object, explore: bool) -> Action:
-        obs, mask = as_input(step.obs, explore), torch.tensor(step.mask)
+        obs, mask = as_input(step.obs, explore, self.device), torch.tensor(step.mask).to(self.device)
         best = masked(self.values(self.net, obs)[0], mask).argmax(-1)
-        return (self.explored(best, obs, mask) if explore else best).numpy()
+        return (self.explored(best, obs, mask) if explore else best).cpu().numpy()
 
     def losses(self, sample: dict[str, Tensor]) -> dict[str, Tensor]:
         of_choice, common = self.values(self.net, sample["obs"])

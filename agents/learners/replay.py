@@ -1,7 +1,7 @@
 """A replay of transitions, for any off-policy learner."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import torch
 from numpy.typing import NDArray
@@ -13,11 +13,16 @@ class Replay:
 
     def __init__(self, capacity: int, max_bytes: int = 2**30) -> None:
         self.capacity, self._max_bytes = capacity, max_bytes
-        self.added = 0
+        self.added, self._device = 0, "cpu"
         self.columns: dict[str, Tensor] = {}
 
     def __len__(self) -> int:
         return min(self.added, self.capacity)
+
+    def to(self, device: str) -> Self:
+        """Keep the rows on `device` from now on."""
+        self._device, self.columns = device, {name: column.to(device) for name, column in self.columns.items()}
+        return self
 
     def add(self, keep: NDArray[Any] | None = None, **arrays: NDArray[Any]) -> None:
         """Append arrays that lead with the same number of rows; if `keep` is given, only the rows that it marks."""
@@ -26,13 +31,13 @@ class Replay:
                 return
             arrays = {name: array[keep] for name, array in arrays.items()}
         rows = {
-            name: torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None)
+            name: torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None).to(self._device)
             for name, array in arrays.items()
         }
         if not self.columns:
             self._allocate(rows)
         count = min(len(next(iter(rows.values()))), self.capacity)
-        places = torch.arange(self.added, self.added + count) % self.capacity
+        places = torch.arange(self.added, self.added + count, device=self._device) % self.capacity
         for name, column in self.columns.items():
             column.index_copy_(0, places, rows[name][-count:])
         self.added += count
@@ -46,6 +51,7 @@ class Replay:
         return self._rows(torch.arange(self.added - count, self.added) % self.capacity)
 
     def _rows(self, places: Tensor) -> dict[str, Tensor]:
+        places = places.to(self._device)
         return {name: column.index_select(0, places) for name, column in self.columns.items()}
 
     def state_dict(self) -> dict[str, Any]:
@@ -56,9 +62,12 @@ class Replay:
         if self.added:
             self._allocate(state["columns"])
             for name, column in self.columns.items():
-                column[: len(self)] = state["columns"][name]
+                column[: len(self)].copy_(state["columns"][name])
 
     def _allocate(self, rows: Mapping[str, Tensor]) -> None:
         row_bytes = sum(column[0].nbytes for column in rows.values())
         self.capacity = max(1, min(self.capacity, self._max_bytes // row_bytes))
-        self.columns = {name: column.new_empty(self.capacity, *column.shape[1:]) for name, column in rows.items()}
+        self.columns = {
+            name: column.new_empty(self.capacity, *column.shape[1:], device=self._device)
+            for name, column in rows.items()
+        }

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, Profile, Report, Scene, Sent, Step
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, Ints, Profile, Report, Scene, Sent, Step
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import MAX_SEED, EnvConfig
 from v2xlab.bridge.errors import ConfigError
@@ -30,11 +30,15 @@ class Env:
         done: The episode is over, or none has begun.
         warm_up: This episode is its layouts' warm-up.
         scene: Where the nodes are.
+        layouts: (W,) the number of each world's layout.
         last: The latest report, with the transmissions that caused it.
+        sent_in: The scene in which those were sent.
         on_report: If set, it is told of each report once the task has it.
     """
 
     scene: Scene
+    sent_in: Scene
+    layouts: Ints
 
     def __init__(self, config: EnvConfig, seed: int | None = None) -> None:
         options = config.options
@@ -60,7 +64,7 @@ class Env:
         self._layout_slots = config.layout_slots(self.task)
         self._next_layout = self._slot = self._episode_end = 0
         self._in_layout = False
-        self._unanswered: deque[Sent] = deque()
+        self._unanswered: deque[tuple[Sent, Scene]] = deque()
 
     def start(self) -> None:
         """Build and start the simulators now, so that a timing can leave that out. It abandons any episode."""
@@ -111,7 +115,7 @@ class Env:
         decision = task.decode(*self._check(action, form, agents))
         try:
             sent = task.send(decision)
-            self._unanswered.append(sent)
+            self._unanswered.append((sent, self.scene))
             if (report := radio.transmit(sent)) is not None:
                 self._receive(report)
             self._slot += 1
@@ -166,10 +170,11 @@ class Env:
         return _rebuild, (self.config.task, self.config.flat(), self._given_seed)
 
     def _receive(self, report: Report) -> None:
-        self.last = self._unanswered.popleft(), report
-        self.task.receive(*self.last)
+        sent, self.sent_in = self._unanswered.popleft()
+        self.last = sent, report
+        self.task.receive(sent, report)
         if self.on_report:
-            self.on_report(*self.last)
+            self.on_report(sent, report)
 
     def _started(self) -> Task:
         if not self._in_layout:
@@ -182,7 +187,7 @@ class Env:
         return self.task
 
     def _start_layouts(self) -> None:
-        layouts = self._next_layout + np.arange(self.worlds)
+        self.layouts = layouts = self._next_layout + np.arange(self.worlds)
         scene = self._mobility.reset(self.seed, layouts, self._layout_slots)
         self._radio.reset(self.seed, layouts)
         self.task.reset(self.seed, layouts)

@@ -128,7 +128,7 @@ def _dry_run(study: Study, jobs: list[Job], store: Path, workers: int, as_json: 
     with terminal.working():
         try:
             seconds = cost.seconds_by_run(study, jobs, store)
-        except SimulatorError as error:
+        except (ConfigError, SimulatorError) as error:  # the former for a GPU that only the cluster has
             terminal.say(f"The cost cannot be estimated on this machine. {error}")
             seconds = {}
     total_s = sum(seconds.values()) if len(seconds) == len(missing) else None

@@ -14,12 +14,14 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments import files, terminal
 from v2xlab.experiments.commands.evaluate import print_scores, summary
 from v2xlab.experiments.report.tables import tables
-from v2xlab.experiments.results import HEADLINE_METRICS, Cell, Index, Results
+from v2xlab.experiments.results import Cell, Index, Results
 from v2xlab.experiments.runs import snapshot, user_files
 from v2xlab.experiments.runs.additions import without_additions
-from v2xlab.experiments.runs.folder import POLICY, PROGRESS, RunFolder, pack
-from v2xlab.experiments.runs.plan import Plan, check_simulators
+from v2xlab.experiments.runs.folder import POLICY, PROGRESS, RECORD, RunFolder, pack
+from v2xlab.experiments.runs.plan import Budget, Plan, check_simulators
 from v2xlab.experiments.runs.scoring import Score, score
+
+_OF_A_SITTING = ("device", "gui")  # these may differ when a run is resumed
 
 
 def train(
@@ -39,10 +41,12 @@ def train(
     if resume and out is None:
         raise ConfigError("--resume needs the run's folder: add --out DIR.")
     with terminal.working():
-        if out is not None and resume and RunFolder(out).exists():
+        resumed = out is not None and resume and RunFolder(out).exists()
+        if out is not None and resumed:
             folder, copies = RunFolder(out), {}
-            if task or agent or values:
-                copies = _check_same(folder, task, agent, values)
+            own = {key: value for key, value in values.items() if key not in _OF_A_SITTING}
+            if task or agent or own:
+                copies = _check_same(folder, task, agent, own)
             packed = folder.record.plan
         else:
             plan = _new_plan(task, agent, values, out, minutes)
@@ -50,7 +54,9 @@ def train(
         with _claimed(folder, resume, existed=out is not None and out.exists()):
             folder.fill(packed, copies)
             plan = folder.unpacked(packed)
-            _train(plan, folder, checkpoint_s)
+            if resumed:
+                plan = plan.shown(values.get("gui", False))
+            _train(plan, folder, checkpoint_s, values.get("device"))
             scored = _compare(plan, folder)
             page = _report(folder, scored)
     if as_json:
@@ -59,7 +65,7 @@ def train(
         more = {"slots": plan.training.slots, "out": str(folder.path), "report": str(page)}
         terminal.print_json(own | more | {"baselines": {one["agent"]: one["metrics"] for one in baselines}})
     else:
-        print_scores(scored, HEADLINE_METRICS)
+        print_scores(scored, len(_headline(scored)))
         print(f"\nAll metrics and the figures: {page}")
 
 
@@ -96,11 +102,18 @@ def _check_same(folder: RunFolder, task: str | None, agent: str | None, values: 
     stored = folder.record.plan
     if not (task and agent) or stored.training is None:
         raise ConfigError(f"Repeat the whole command with --resume, or give only: --resume --out {folder.path}")
-    asked, copies = pack(Plan.resolve(task, agent, {"slots": stored.training.slots} | values))
+    asked, copies = pack(
+        Plan.resolve(task, agent, {"slots": stored.training.slots, "device": stored.training.device} | values)
+    )
     was, now = (
         {"task": p.task, "agent": p.agent, "seed": p.seed} | without_additions(p.flat()) for p in (stored, asked)
     )
     for key in was | now:
+        if was.get(key) != now.get(key) and (name := user_files.short(was.get(key))) == user_files.short(now.get(key)):
+            raise ConfigError(
+                f"{name} was edited after the run in {folder.path} began. To go on with the run's own copy, give "
+                f"only: --resume --out {folder.path}; to train the new one, choose another --out."
+            )
         if was.get(key) != now.get(key):
             raise ConfigError(
                 f"The checkpoint in {folder.path} does not fit: it has {key}={was.get(key)!r}, not {now.get(key)!r}. "
@@ -139,13 +152,19 @@ def _claimed(folder: RunFolder, resume: bool, existed: bool) -> Iterator[None]:
             raise
 
 
-def _train(plan: Plan, folder: RunFolder, checkpoint_s: float) -> None:
+def _train(plan: Plan, folder: RunFolder, checkpoint_s: float, device: str | None) -> None:
+    from v2xlab.agents import devices
     from v2xlab.experiments.runs import training
 
-    if plan.training is not None and not folder.is_trained():
-        slots = sum(stage.slots for stage in plan.trainings)
-        with terminal.progress(f"Training {user_files.short(plan.agent)} for {slots:,} slots") as advance:
-            training.train(folder, checkpoint_s, advance)
+    if plan.training is None or folder.is_trained():
+        return
+    if device not in (None, plan.training.device):
+        devices.require(Budget.parse({"slots": 1, "episodes": 1, "device": device}).device)
+        folder.record.versions["resumed on"] = device
+        files.write_record(folder.path / RECORD, folder.record)
+    slots = sum(stage.slots for stage in plan.trainings)
+    with terminal.progress(f"Training {user_files.short(plan.agent)} for {slots:,} slots") as advance:
+        training.train(folder, checkpoint_s, advance, plan, device)
 
 
 def _compare(plan: Plan, folder: RunFolder) -> list[tuple[Plan, Score]]:
@@ -168,6 +187,11 @@ def _baselines(plan: Plan) -> Iterator[Plan]:
             terminal.say(f"{name} is left out: {error}")
 
 
+def _headline(scored: list[tuple[Plan, Score]]) -> list[str]:
+    plan, found = scored[0]
+    return list(found.by_layout)[: plan.config(plan.trial).spec.main_metrics]
+
+
 def _report(folder: RunFolder, scored: list[tuple[Plan, Score]]) -> Path:
     from v2xlab.experiments.report.page import write_report
 
@@ -179,6 +203,7 @@ def _report(folder: RunFolder, scored: list[tuple[Plan, Score]]) -> Path:
         task=folder.record.plan.task,
         reference=cells[0].label,
         shares=sorted(config_class(plan.task).shares(plan.task)),
+        chosen=_headline(scored),
         cells=cells,
     )
     results = Results(index.compact())

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 ADDITIONS: dict[str, Any] = {
+    "device": "cpu",
     "trace": "",
     "sites": [],
     "stations": 1,

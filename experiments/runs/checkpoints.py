@@ -8,7 +8,7 @@ import safetensors.torch
 from torch import Tensor
 
 from v2xlab import agents
-from v2xlab.agents import checkpoint
+from v2xlab.agents import checkpoint, devices
 from v2xlab.agents.base import Learner
 from v2xlab.agents.playing import play
 from v2xlab.agents.training import Trainer, own_torch_state
@@ -46,9 +46,9 @@ def load_progress(folder: RunFolder) -> Progress:
     return Progress(notes.get("stage", 0), notes["curve"], state)
 
 
-def save_policy(folder: RunFolder, plan: Plan, learner: Learner, env: Batched) -> None:
+def save_policy(folder: RunFolder, plan: Plan, learner: Learner, env: Batched, device: str) -> None:
     """The learner's networks, or all of it if they alone would act differently, as with a table or a normaliser."""
-    networks, twin = checkpoint.policy_state(learner), fresh_learner(plan, env.spec)
+    networks, twin = checkpoint.policy_state(learner), devices.move(fresh_learner(plan, env.spec), device)
     try:
         checkpoint.restore_policy(twin, networks)
         whole = not _act_alike(learner, twin, env)

@@ -1,10 +1,11 @@
 """Everything that decides a run, resolved in full so that later releases' defaults cannot change it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import partial
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 from pydantic_core import to_jsonable_python
 
 from v2xlab import agents
@@ -18,7 +19,7 @@ from v2xlab.experiments.files import digest
 from v2xlab.experiments.runs import fitting
 from v2xlab.experiments.runs.additions import ADDITIONS, without_additions
 
-OF_TRAINING = ("slots", "tuning_slots", "threads")  # in `Budget`
+OF_TRAINING = ("slots", "tuning_slots", "threads", "device")  # in `Budget`
 BATCHING = ("worlds", "episodes_per_layout")  # given plainly, these are training's; evaluation has its own
 NO_EFFECT = ("transport", "timeout_s", "remote", "remote_keys", "show_output", "gui")  # how a simulator is reached
 _SECTIONS = ("agent.", "train.", "evaluate.")
@@ -29,7 +30,15 @@ class Budget(Settings):
     slots: int = Field(ge=1, le=10**12, description="Of training, summed over worlds.")
     tuning_slots: int = Field(0, ge=0, le=10**12, description="Of further training, under the evaluation's settings.")
     threads: int = Field(1, ge=1, le=1024, description="Torch's, in training; an evaluation uses one.")
+    device: str = Field("cpu", description="Where torch trains: cpu, cuda or cuda:N. An evaluation uses the CPU.")
     episodes: int = Field(ge=1, le=10**7, description="Of evaluation, rounded up to whole layouts.")
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, device: str) -> str:
+        if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", device):
+            raise ValueError("give cpu, cuda, or cuda:N for the GPU numbered N")
+        return device
 
 
 class Stage(BaseModel):
@@ -45,6 +54,7 @@ class Stage(BaseModel):
 class Training(Stage):
     slots: int
     threads: int
+    device: str = "cpu"
 
 
 class Trial(Stage):
@@ -85,12 +95,13 @@ class Plan(BaseModel):
         if is_learner(task, agent):
             trained = fitting.training_config(resolve, to_train)
             fitting.check_carries_over(task, agent, section(values, "agent"), trained.spec, spec)
-            training = Training(settings=_plain(trained.flat()), slots=budget.slots, threads=budget.threads)
+            stage = partial(Training, threads=budget.threads, device=budget.device)
+            training = stage(settings=_plain(trained.flat()), slots=budget.slots)
             if budget.tuning_slots:
                 fitting.check_trains_on(trained.spec, spec)
                 batching = {key: to_train[key] for key in BATCHING if key in to_train}
                 tuned = fitting.training_config(resolve, _without(to_evaluate, *BATCHING) | batching)
-                tuning = Training(settings=_plain(tuned.flat()), slots=budget.tuning_slots, threads=budget.threads)
+                tuning = stage(settings=_plain(tuned.flat()), slots=budget.tuning_slots)
         trial = Trial(settings=_plain(config.flat()), episodes=budget.episodes)
         return cls(
             task=config.task,
@@ -127,6 +138,17 @@ class Plan(BaseModel):
             update={"agent": name, "agent_settings": own, "training": None, "tuning": None, "trial": trial}
         )
 
+    def shown(self, gui: bool) -> Self:
+        """With SUMO's window in every stage or in none: it is asked for each time."""
+        stages = {name: stage for name in ("training", "tuning", "trial") if (stage := getattr(self, name))}
+        return self.model_copy(
+            update={
+                name: stage.model_copy(update={"settings": stage.settings | {"gui": gui}})
+                for name, stage in stages.items()
+                if stage.settings.get("gui", False) != gui
+            }
+        )
+
     @property
     def trainings(self) -> list[Training]:
         return [stage for stage in (self.training, self.tuning) if stage]
@@ -141,7 +163,7 @@ class Plan(BaseModel):
         values = _without(self.trial.settings, "worlds", *NO_EFFECT) | {"episodes": self.trial.episodes}
         if training := self.training:
             own = _without(training.settings, *NO_EFFECT).items()
-            values |= {"slots": training.slots, "threads": training.threads}
+            values |= {"slots": training.slots, "threads": training.threads, "device": training.device}
             values["tuning_slots"] = self.tuning.slots if self.tuning else 0
             values |= {f"train.{key}": value for key, value in own if key in BATCHING or value != values.get(key)}
         return values | {f"agent.{key}": value for key, value in self.agent_settings.items()}
@@ -150,6 +172,8 @@ class Plan(BaseModel):
         """Names the policy. Take it once the user's files are packed, so that it covers their content."""
         stage = self.training or self.trial
         budget: list[Any] | None = [self.training.slots, self.training.threads] if self.training else None
+        if budget and self.training and self.training.device != "cpu":  # it rounds otherwise, whatever its number
+            budget.append(self.training.device.partition(":")[0])
         if budget and self.tuning:
             budget += [self.tuning.slots, without_additions(_without(self.tuning.settings, *NO_EFFECT))]
         settings = _without(stage.settings, *NO_EFFECT, *([] if self.training else ["worlds"]))
@@ -162,7 +186,12 @@ class Plan(BaseModel):
 
 
 def check_simulators(plans: Iterable[Plan]) -> None:
-    """Start each simulator once, so that one that cannot start says so now and not after the training."""
+    """Try each device and start each simulator once, so that a lack of one shows now and not after the training."""
+    plans = list(plans)
+    for device in {stage.device for plan in plans for stage in plan.trainings} - {"cpu"}:
+        from v2xlab.agents import devices
+
+        devices.require(device)
     needed = {stage.simulators: (plan, stage) for plan in plans for stage in (plan.training, plan.trial) if stage}
     for plan, stage in needed.values():
         with plan.config(stage).open(plan.seed) as env:

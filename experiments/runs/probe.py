@@ -46,7 +46,7 @@ def training_slots_per_s(plan: Plan, steady_s: float = 3.0) -> float:
                 raise _Enough
 
         learner.update = timed_update  # type: ignore[method-assign]
-        trainer = Trainer(env, learner, 10**12, plan.training.threads)
+        trainer = Trainer(env, learner, 10**12, plan.training.threads, device=plan.training.device)
         started_s = time.perf_counter()
         lengths: list[int] = []  # of the scored episodes: a scenario's may end early
         with suppress(_Enough):

@@ -44,7 +44,7 @@ class PooledCritics(nn.Module):
         embed = self.embed.fixed(slice(1))
         before = self.embed.forward(self._inputs(obs, action), embed).view(batch, agents, -1)
         of_choice = embed[0][0][0, self.features :].view(*self.choices, -1)
-        without_choice = before[:, :, None] - of_choice[torch.arange(self.choices[0]), action]
+        without_choice = before[:, :, None] - of_choice[torch.arange(self.choices[0], device=obs.device), action]
         terms = before.relu()
         pooled = (without_choice[:, :, :, None] + of_choice).relu_()
         pooled += (terms.sum(1, keepdim=True) - terms)[:, :, None, None]

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from v2xlab.agents.learners.choices import scorer
 from v2xlab.agents.learners.ddpg.critics import ChoiceCritics, ConcatCritics, PooledCritics
 from v2xlab.agents.learners.ddpg.settings import DdpgSettings
-from v2xlab.agents.learners.networks import PerAgent, Prior, masked, sample
+from v2xlab.agents.learners.networks import PerAgent, Prior, masked, noise_like, sample
 from v2xlab.bridge.contracts import Spec
 
 
@@ -85,11 +85,11 @@ class TanhHead(Head):
         return ConcatCritics(copies, self.spec.agents * (self.features + self.outputs), self.settings.global_widths)
 
     def act(self, output: Tensor, mask: Tensor, explore: bool) -> Tensor:
-        noise = self.settings.noise * torch.randn_like(output) if explore else 0
+        noise = self.settings.noise * noise_like(output) if explore else 0
         return (output.tanh() + noise).clamp_(-self.LIMIT, self.LIMIT)
 
     def target_action(self, output: Tensor, mask: Tensor) -> Tensor:
-        noise = (self.settings.smoothing * torch.randn_like(output)).clamp_(-0.5, 0.5)
+        noise = (self.settings.smoothing * noise_like(output)).clamp_(-0.5, 0.5)
         return (output.tanh() + noise).clamp_(-self.LIMIT, self.LIMIT)
 
     def local_value(self, critics: nn.Module, obs: Tensor, action: Tensor) -> Tensor:

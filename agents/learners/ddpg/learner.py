@@ -81,8 +81,8 @@ class Ddpg(Learner):
 
     @torch.inference_mode()
     def act(self, step: Step, seen: Any, explore: bool) -> Action:
-        output = self.head.output(self.actor, as_input(seen, explore))
-        return self.head.act(output, torch.tensor(step.mask), explore).numpy()
+        output = self.head.output(self.actor, as_input(seen, explore, self.device))
+        return self.head.act(output, torch.tensor(step.mask).to(self.device), explore).cpu().numpy()
 
     def update(self, batch: Batch) -> dict[str, float]:
         settings = self.settings
@@ -92,7 +92,7 @@ class Ddpg(Learner):
         losses: dict[str, float] = {}
         for _ in range(due):
             # Without the cache, since the weights change between the passes of one update.
-            with torch.autocast("cpu", torch.bfloat16, settings.bfloat16, cache_enabled=False):
+            with torch.autocast(self.device.partition(":")[0], torch.bfloat16, settings.bfloat16, cache_enabled=False):
                 losses |= self.learn(self.replay.sample(settings.batch), batch.progress)
         # A world that ends early leaves gaps in the replay's rows, which an audit cannot follow.
         self._episode_slots += len(batch.obs) if batch.playing is None else self.replay.capacity

@@ -119,6 +119,7 @@ class PlatoonTask(Task):
             # `urgency` pays for CAM bits at once, so only the age needs looking ahead.
             discount=0.7 if settings.reward_fn == "urgency" else 0.9,
             prior_weights=prior.weights(self._choices.table, settings, self._observation_fn),
+            main_metrics=5 if settings.closed_loop else 3,
         )
 
     @classmethod
