@@ -1,5 +1,6 @@
 PYTHON ?= python3
 RUN_ARGS ?= --minutes 3
+TEST_WORKERS ?= 2
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --quiet
 # A compiler, what SUMO's wheel loads, and ZeroMQ with protobuf for `--transport zmq`.
@@ -33,7 +34,7 @@ run: setup
 
 test: lint
 	@$(call install_debian,$(TEST_PACKAGES))
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses $(TEST_WORKERS)
 
 lint: setup
 	$(BIN)/ruff check
@@ -57,14 +58,16 @@ $(BIN)/pip:
 	@echo "Making .venv"
 	@$(PYTHON) -m venv .venv
 
-# Enough for the fallback: everything but SUMO itself.
+# Enough for the fallback: everything but SUMO itself. The list is complete, and --no-deps keeps out torchvision and the
+# other packages that BenchMARL asks for and does not need to train.
 $(BIN)/v2xlab: | $(BIN)/pip
 	@echo "Installing the Python packages in constraints.txt, which takes a few minutes"
 	@grep -Ev '^(eclipse-sumo|sumo-data)==' constraints.txt > .venv/fallback.txt
-	@$(PIP) --requirement .venv/fallback.txt
+	@$(PIP) --no-deps --requirement .venv/fallback.txt
 	@$(PIP) --no-deps --editable .
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/v2xlab
 	@echo "Installing SUMO and whatever else pyproject.toml needs"
 	@$(PIP) --constraint constraints.txt --editable '.[dev]'
+	@$(PIP) --constraint constraints.txt --no-deps benchmarl tqdm
 	@touch $@

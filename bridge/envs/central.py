@@ -25,9 +25,9 @@ class CentralView(gymnasium.Env[Obs, Any]):
         self, task: str, render_mode: str | None = None, max_agents: int | None = None, **settings: Any
     ) -> None:
         self._world, self.render_mode = single.OneWorld(task, render_mode, max_agents, settings), render_mode
-        self.core = core = self._world.core
+        self.core = self._world.core
         self.observation_space = self._world.joint_space
-        self.action_space = single.action_space(core, self._world.rows)
+        self.action_space = self._world.action_space(self._world.rows)
         self._action_size = int(np.prod(self.action_space.shape or ()))
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Obs, dict[str, Any]]:
@@ -50,11 +50,11 @@ class CentralView(gymnasium.Env[Obs, Any]):
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Every agent's mask, side by side, as maskable learners expect it."""
-        return self._world.padded(self._step.mask[0], True).reshape(-1)
+        return self._world.padded(self._step.mask, True).reshape(-1)
 
     def acting(self) -> NDArray[np.bool_]:
         """For each row, whether it holds an agent that decides now."""
-        return self._world.padded(self._step.acting[0]).copy()
+        return self._world.padded(self._step.acting).flatten()
 
     def render(self) -> Any:
         return self._world.frame()
@@ -63,5 +63,4 @@ class CentralView(gymnasium.Env[Obs, Any]):
         self.core.close()
 
     def _obs(self) -> Obs:
-        obs = self._world.padded(self._step.obs[0])
-        return obs.reshape(-1) if obs.flags.writeable else obs.flatten()
+        return self._world.flat(self._step.obs, -1)

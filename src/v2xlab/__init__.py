@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from v2xlab.agents.base import Learner as Learner
     from v2xlab.bridge.envs.core import Env as Env
     from v2xlab.bridge.envs.core import make as make
+    from v2xlab.bridge.envs.libraries.bench_marl import BenchMarlTask
+    from v2xlab.bridge.envs.libraries.sb3 import Sb3View
+    from v2xlab.bridge.envs.libraries.torch_rl import TorchRlView
     from v2xlab.bridge.envs.parallel import ParallelView
     from v2xlab.bridge.errors import ConfigError as ConfigError
     from v2xlab.bridge.errors import SimulatorError as SimulatorError
@@ -32,8 +35,14 @@ _PUBLIC = {
     "bridge.contracts": ("Rewards",),
 }
 
-for _task in ("platoon", "downlink", "broadcast"):
-    gymnasium.register(f"v2xlab/{_task.title()}-v0", "v2xlab.bridge.envs.central:CentralView", kwargs={"task": _task})
+# Task-v0 is for any task: gymnasium.make("v2xlab/Task-v0", task="my_task.py:Upload").
+for _task in ("platoon", "downlink", "broadcast", None):
+    gymnasium.register(
+        f"v2xlab/{(_task or 'task').title()}-v0",
+        "v2xlab.bridge.envs.central:CentralView",
+        vector_entry_point="v2xlab.bridge.envs.vector:VectorView",
+        kwargs={"task": _task} if _task else {},
+    )
 
 
 def parallel_env(task: str, **settings: Any) -> "ParallelView":
@@ -41,6 +50,21 @@ def parallel_env(task: str, **settings: Any) -> "ParallelView":
     from v2xlab.bridge.envs.parallel import ParallelView
 
     return ParallelView(task, **settings)
+
+
+def sb3_env(task: str, **settings: Any) -> "Sb3View":
+    """A batch of worlds as a Stable-Baselines3 `VecEnv`; with `per_agent=True`, each agent is a sub-environment."""
+    return _adapter("sb3", "sb3").Sb3View(task, **settings)
+
+
+def torchrl_env(task: str, **settings: Any) -> "TorchRlView":
+    """A batch of worlds as a TorchRL environment; `settings` are `device` and those of `make`."""
+    return _adapter("torch_rl", "torchrl").TorchRlView(task, **settings)
+
+
+def benchmarl_task(task: str, **settings: Any) -> "BenchMarlTask":
+    """A task for a BenchMARL `Experiment`, which itself decides `worlds`, `actions` and `seed`."""
+    return _adapter("bench_marl", "benchmarl").BenchMarlTask(task, **settings)
 
 
 def scenario_env(source: "str | PathLike[str]", **settings: Any) -> Any:
@@ -70,6 +94,14 @@ def attach(
     from v2xlab.bridge.envs import scenario
 
     return scenario.view(scenario.attached_opener(command, {"protocol": protocol, **settings}))
+
+
+def _adapter(module: str, extra: str) -> Any:
+    try:
+        return import_module(f"{__name__}.bridge.envs.libraries.{module}")
+    except ModuleNotFoundError as error:
+        error.add_note(f'In the folder of v2xlab, install it with: pip install ".[{extra}]"')
+        raise
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 CASES = [
     ("platoon", {}),
-    ("platoon", {"platoons": 1, "mec_jobs_per_s": 0}),
+    ("platoon", {"platoons": 1}),
     ("downlink", {}),
     ("downlink", {"payload_kb": 5, "allocation": "per_vehicle"}),  # all finish early
     ("broadcast", {"density_per_km": 3}),
@@ -37,6 +37,45 @@ def test_f21_gymnasium_accepts_the_central_view(fallback, actions, task, setting
     env = gymnasium.make(f"v2xlab/{task.title()}-v0", actions=actions, **settings, **fallback)
     check_env(env.unwrapped)
     assert env.observation_space.contains(env.reset(seed=0)[0])
+
+
+def test_a_metric_with_nothing_to_measure_is_none_and_passes_the_seed_test(fallback):
+    def make():
+        return v2xlab.parallel_env("platoon", platoons=1, mec_jobs_per_s=0.01, **fallback)
+
+    parallel_seed_test(make, num_cycles=100)
+    (env := make()).reset(seed=0)
+    while env.agents:
+        *_, infos = env.step({"platoon_0": 0})
+    assert infos["platoon_0"]["metrics"]["mec_latency_ms"] is None
+
+
+def test_there_is_no_frame_before_the_first_reset(fallback):
+    with pytest.raises(v2xlab.ConfigError, match="call reset"):
+        v2xlab.parallel_env("platoon", render_mode="rgb_array", **fallback).render()
+
+
+@pytest.mark.parametrize("actions", ["discrete", "continuous"])
+@pytest.mark.parametrize(("task", "settings"), [("platoon", {"cam_bytes": 500}), CASES[3], CASES[4]])
+def test_what_the_parallel_view_remembers_is_never_stale(fallback, actions, task, settings):
+    settings = settings | fallback | {"actions": actions}
+    core, env = v2xlab.make(task, **settings), v2xlab.parallel_env(task, **settings)
+    step, _, names = core.reset(seed=1), env.reset(seed=1), env.possible_agents
+    (space := env.action_space(names[0])).seed(0)
+    for _ in range(150):
+        joint = np.array([space.sample() for _ in names])
+        given = {name: action for name, action, acts in zip(names, joint, step.acting[0], strict=True) if acts}
+        step, (*fields, infos) = core.step(joint.reshape(1, len(names), -1)), env.step(given)
+        for field, expected in zip(fields, (step.obs, step.reward, step.terminated, step.truncated), strict=True):
+            assert np.array_equal([field[name] for name in names], expected[0])
+        for row, info in enumerate(infos.values()):
+            assert "scribble" not in info and info.get("acting", True) == (core.spec.fixed_team or step.acting[0, row])
+            assert actions == "continuous" or np.array_equal(np.ravel(info["action_mask"]), step.mask[0, row].ravel())
+        for written_to in (*fields, *infos.values()):
+            written_to["scribble"] = True
+        assert all(len(field) == len(names) + 1 for field in fields)
+        if not env.agents:
+            break
 
 
 def test_an_episode_ends_once_every_link_has_finished(fallback):

@@ -62,6 +62,22 @@ def test_one_controller_gets_a_fixed_number_of_rows(settings):
         env.step(np.full(10, 2))
 
 
+def test_in_a_batch_a_row_is_a_seat_that_outlasts_its_agent(settings):
+    env = gymnasium.make_vec("v2xlab/Broadcast-v0", 30, per_agent=True, max_agents=30, **settings)
+    core, seen, decisions = v2xlab.make("broadcast", **settings), set(), 0
+    env.reset(seed=0), core.reset(seed=0)
+    while not core.done:
+        _, reward, terminated, truncated, info = env.step(np.full(30, 2))
+        step = core.step(np.full(core.scene.node_id.shape, 2))
+        rows = step.reward.size
+        assert reward[:rows].tolist() == step.reward[0].tolist() and not reward[rows:].any()
+        assert info["agent_id"].tolist() == step.agent_id[0].tolist() + [-1] * (30 - rows)
+        assert not terminated.any() and (truncated == core.done).all()
+        assert core.done or (env.action_masks().sum(axis=1) == np.where(info["acting"], 202, 1)).all()
+        seen, decisions = seen | set(info["agent_id"].tolist()), decisions + info["acting"].sum()
+    assert len(seen - {-1}) == len(STAYS) - 1 and decisions > 20
+
+
 @pytest.mark.parametrize(("name", "most", "cause"), [("platoon", 9, "neither come"), ("broadcast", 0, "from 1 to")])
 def test_an_impossible_number_of_rows_is_refused(fallback, name, most, cause):
     with pytest.raises(v2xlab.ConfigError, match=cause):
