@@ -10,7 +10,7 @@ import v2xlab
 
 
 class Policy(v2xlab.Agent):
-    """The weights are those of `nn.Sequential(Linear, Tanh, ..., Linear)`, from an agent's observation to its logits."""
+    """Takes the weights of `nn.Sequential(Linear, Tanh, ..., Linear)`, from an agent's observation to its logits."""
 
     class Settings(v2xlab.AgentSettings):
         weights: str  # a setting of this name is a file: studies keep a copy, and a new content is a new policy

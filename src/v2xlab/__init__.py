@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from v2xlab.agents.base import AgentSettings as AgentSettings
     from v2xlab.agents.base import Batch as Batch
     from v2xlab.agents.base import Learner as Learner
+    from v2xlab.bridge.contracts import Rewards as Rewards
     from v2xlab.bridge.envs.core import Env as Env
     from v2xlab.bridge.envs.core import make as make
     from v2xlab.bridge.envs.libraries.bench_marl import BenchMarlTask
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from v2xlab.bridge.errors import ConfigError as ConfigError
     from v2xlab.bridge.errors import SimulatorError as SimulatorError
     from v2xlab.bridge.errors import V2xlabError as V2xlabError
-    from v2xlab.bridge.contracts import Rewards as Rewards
     from v2xlab.bridge.tasks.base import Task as Task
     from v2xlab.bridge.tasks.base import TaskSettings as TaskSettings
 

@@ -15,7 +15,7 @@ from v2xlab.bridge.errors import ConfigError
 
 
 class Sb3View(VecEnv):
-    """It is its own `Monitor`, and reports no warm-up as an episode, so neither logs nor `evaluate_policy` count one."""
+    """It is its own `Monitor` and reports no warm-up as an episode, so that logs and `evaluate_policy` count none."""
 
     def __init__(self, task: str, **settings: Any) -> None:
         self.view = view = VectorView(task, autoreset_mode=AutoresetMode.SAME_STEP, **settings)
