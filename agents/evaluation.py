@@ -10,9 +10,13 @@ import numpy as np
 from v2xlab.agents.base import Agent
 from v2xlab.agents.playing import play
 from v2xlab.bridge.contracts import Floats, Profile
-from v2xlab.bridge.envs.base import Config
+from v2xlab.bridge.envs.base import Batched, Config
+from v2xlab.bridge.errors import ConfigError
 
 FIRST_EVALUATION_LAYOUT = 2**40  # training counts up from 0
+
+Watch = Callable[[Batched, int], None]
+"""Is given the environment before it plays, and the number of layouts that count."""
 
 
 class Evaluation(NamedTuple):
@@ -28,6 +32,15 @@ def known_mean(values: Floats) -> Floats:
     return np.nansum(values, axis=-1) / np.where(count, count, np.nan)
 
 
+def _one_for_each_world(env: Batched) -> dict[str, Floats]:
+    """Any other shape would pass for the samples of other layouts."""
+    metrics = env.metrics()
+    for name, value in metrics.items():
+        if np.shape(value) != (env.worlds,):
+            raise ConfigError(f"The metric {name} has shape {np.shape(value)}; give one value for each world.")
+    return metrics
+
+
 def in_batches(config: Config, agent: Agent, episodes: int) -> tuple[Config, int, int]:
     """How `agent` plays `episodes`: the settings of one batch, and the numbers of layouts and of batches."""
     per_layout = min(config.options.episodes_per_layout, episodes)
@@ -38,7 +51,12 @@ def in_batches(config: Config, agent: Agent, episodes: int) -> tuple[Config, int
 
 
 def evaluate(
-    config: Config, agent: Agent, seed: int, episodes: int, advance: Callable[[float], None] | None = None
+    config: Config,
+    agent: Agent,
+    seed: int,
+    episodes: int,
+    advance: Callable[[float], None] | None = None,
+    watch: Watch | None = None,
 ) -> Evaluation:
     """Play `episodes` without exploration, after each layout's warm-up.
 
@@ -51,13 +69,15 @@ def evaluate(
     curves: list[dict[str, Profile]] = []
     rounds = batches * (config.warm_ups + per_layout)
     with config.open(seed) as env:
+        if watch:
+            watch(env, layouts)
         env.start()
         slots, started_s = 0, time.perf_counter()
         for played in range(rounds):
             step = env.reset(layout=None if played else FIRST_EVALUATION_LAYOUT)
             slots += env.worlds * sum(1 for _ in play(env, agent, step))
             if not env.warm_up:
-                scored.append(env.metrics())
+                scored.append(_one_for_each_world(env))
                 curves.append(env.profiles())
             if advance:
                 advance((played + 1) / rounds)

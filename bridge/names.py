@@ -5,13 +5,18 @@ import hashlib
 import importlib
 import importlib.util
 import sys
-from collections.abc import Iterable, Mapping
+import sysconfig
+import traceback
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, field_validator
 
 from v2xlab.bridge.errors import ConfigError
+
+_MODULE = "v2xlab_user_"
 
 
 class UnknownName(ConfigError):
@@ -37,6 +42,35 @@ def user_file(reference: object) -> Path | None:
     """The file of a `file.py:Name` reference; None for anything else."""
     file = reference.rpartition(":")[0] if isinstance(reference, str) else ""
     return Path(file).expanduser() if file.endswith(".py") else None
+
+
+def reference(chosen: object) -> str:
+    """A name, a `file.py:Name` or the object itself, for a message."""
+    return chosen if isinstance(chosen, str) else getattr(chosen, "__name__", repr(chosen))
+
+
+@contextmanager
+def blamed(what: str, fails: str = "fails") -> Iterator[None]:
+    """While trying out a user's code: any exception as one message, with the last line of theirs that it passed."""
+    try:
+        yield
+    except ConfigError:
+        raise
+    except Exception as error:
+        place = ""
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            file, module = frame.f_code.co_filename, str(frame.f_globals.get("__name__"))
+            library = module.startswith("v2xlab.") or file.startswith(("<", *sysconfig.get_paths().values()))
+            place = place if library and not module.startswith(_MODULE) else f" at line {line} of {file}"
+        raise ConfigError(f"{what} {fails}{place}: {type(error).__name__}: {error}") from error
+
+
+def beside_error(file: Path, module: str) -> ConfigError:
+    """For a user's `file` that imports a `module` of its own folder."""
+    return ConfigError(
+        f"{file} imports {module}, which lies beside it. Runs and workers get a copy of the named file alone, so move "
+        "that code into it, or install it as a package."
+    )
 
 
 def lookup(what: str, name: str, built_in: Mapping[str, Any]) -> Any:
@@ -68,16 +102,20 @@ def _import_file(what: str, file: Path) -> Any:
     except OSError as error:
         raise ConfigError(f"Cannot read the {what} file {file}: {error.strerror}. Check the path.") from error
     # Named by content and compiled directly, so that an edit is never hidden by a cached module or bytecode.
-    name = f"v2xlab_user_{hashlib.sha256(bytes(file.resolve()) + source).hexdigest()[:16]}"
+    name = f"{_MODULE}{hashlib.sha256(bytes(file.resolve()) + source).hexdigest()[:16]}"
     if name not in sys.modules:
         spec = importlib.util.spec_from_file_location(name, file)
         assert spec is not None
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
         try:
-            exec(compile(source, file, "exec"), vars(module))
-        except Exception as error:
+            with blamed(f"The {what} file {file}", "fails to import"):
+                exec(compile(source, file, "exec"), vars(module))
+        except BaseException as error:
             del sys.modules[name]
-            raise ConfigError(f"The {what} file {file} fails to import: {type(error).__name__}: {error}") from error
+            missing = error.__cause__.name if isinstance(error.__cause__, ModuleNotFoundError) else None
+            if missing and any((file.parent / f"{missing}{end}").exists() for end in (".py", "/")):
+                raise beside_error(file, missing) from error
+            raise
     return sys.modules[name]
 
 

@@ -14,7 +14,6 @@ from torch import nn
 from torch.distributions import Categorical
 
 import v2xlab
-from v2xlab.agents.learners.networks import Prior
 
 
 def perceptron(inputs, width, outputs):
@@ -38,7 +37,7 @@ class ActorCritic(v2xlab.Learner):
         # Torch's generator is seeded already, and checkpoints hold every attribute.
         super().__init__(spec, settings, seed)
         features = math.prod(spec.obs_shape)
-        self.prior = Prior(spec, True)  # the task's suggestion of where to explore first
+        self.prior = v2xlab.Prior(spec, True)  # the task's suggestion of where to explore first
         self.actor = perceptron(features, settings.width, math.prod(spec.choices))
         self.critic = perceptron(features, settings.width, 1)
         self.optimiser = torch.optim.Adam([*self.actor.parameters(), *self.critic.parameters()])

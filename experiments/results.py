@@ -171,6 +171,7 @@ class Results:
             names = {"agent": cell.label, "seed": seed} | cell.point
             origin = {key: settings[key] for key in ("radio", "mobility", "preset") if key not in names}
             origin |= {"recipe": settings.get("agent.recipe"), "sees": cell.sees, "quick": index.quick}
+            origin |= {"path_loss": own} if (own := user_files.own_path_loss(settings)) else {}
             scored = {"phase": "evaluation", "run": run}
             results.append(names | outcome.means | {"layouts": outcome.layouts} | origin | scored)
             curves += [names | row | {"phase": "training", "run": run} for row in outcome.curve]

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MAX_LINKS = 200_000_000  # worlds x links x subchannels: some gigabytes
 MAX_WORLDS = 65_536
 MAX_SEED = 2**63 - 1
+_OF_RUNS = ("seed", "slots", "episodes", "threads", "device", "tuning_slots")  # a run would take these for its budget
 
 
 class Options(Settings):
@@ -73,6 +74,8 @@ class EnvConfig:
     def resolve(cls, task: str, values: Mapping[str, Any]) -> Self:
         """From shared options, the task's settings and `channel.KEY` (or a `channel` table), all in one mapping."""
         task_settings = task_class(task).Settings
+        if taken := task_settings.model_fields.keys() & {*Options.model_fields, *_OF_RUNS}:
+            raise ConfigError(f"The task {task} has a setting {min(taken)}, which is v2xlab's own name. Rename it.")
         values = flatten(values)
         known = [
             *Options.model_fields,
@@ -161,7 +164,10 @@ class EnvConfig:
         """The task alone; its `spec` does not depend on `worlds`."""
         channel = self.channel.fitted(self.settings.subchannels)
         band = Band(self.settings.subchannels, channel.subchannel_hz, channel.noise_mw)
-        return task_class(self.task)(self.settings, worlds, band)
+        task = task_class(self.task)(self.settings, worlds, band)
+        if unset := [name for name in ("spec", "traffic") if not hasattr(task, name)]:
+            raise ConfigError(f"The task {self.task} has no {unset[0]}. Set self.{unset[0]} in its __init__.")
+        return task
 
     def build_mobility(self, task: Task) -> Mobility:
         options = self.options

@@ -7,6 +7,7 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.fallback import NumpyRadio
 from v2xlab.bridge.radio.late import LateRadio
+from v2xlab.bridge.radio.own_loss import SETTING, OwnLoss
 
 if TYPE_CHECKING:
     from v2xlab.bridge.transport.remote import Endpoint
@@ -16,6 +17,13 @@ RADIOS = ("ns3", "ns3-lte", "numpy")
 
 def check(name: str, channel: ChannelConfig, subchannels: int, worlds: int) -> None:
     """Raise `ConfigError` if the radio cannot run with these settings."""
+    if channel.path_loss_fn:
+        if name != "numpy":
+            raise ConfigError(
+                f"{SETTING} is Python, which the radio {name} does not call. Add --radio numpy, or drop it with "
+                f"--set {SETTING}=''. docs/extending.md shows how to give ns-3 the model."
+            )
+        OwnLoss(channel.path_loss_fn).try_out(channel.carrier_ghz)
     if name == "ns3-lte":
         from v2xlab.bridge.radio import lte
 
@@ -48,6 +56,8 @@ def make_radio(
         return LteRadio(channel, subchannels, transport, timeout_s)
     radio: Radio
     if name == "numpy":
+        if channel.path_loss_fn:  # read now, so that an edit of the file cannot change the channel midway
+            channel = channel.model_copy(update={"path_loss_fn": OwnLoss(channel.path_loss_fn)})
         radio = NumpyRadio(channel, subchannels, sensing)
     else:
         from v2xlab.bridge.radio.ns3 import Ns3Radio

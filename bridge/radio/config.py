@@ -1,6 +1,7 @@
 """The channel's settings, shared by every radio, and the presets that name sets of them."""
 
 import math
+from collections.abc import Callable
 from typing import Any, Literal, Self
 
 from pydantic import Field
@@ -18,6 +19,10 @@ class ChannelConfig(Settings):
 
     v2v_loss: Literal["standard", "literature", "gonzalez-martin", "tr37885"] = Field(
         "standard", description="The path loss between vehicles. Only a preset can choose it."
+    )
+    # Excluded from dumps, which are what ns-3 is sent.
+    path_loss_fn: str | Callable[..., Any] = Field(
+        "", exclude=True, description="Your own path loss in place of the preset's, as file.py:function; numpy only."
     )
     carrier_ghz: float = Field(2.0, ge=0.1, le=100, description="Carrier frequency.")
     subchannel_hz: float = Field(180e3, ge=1e3, le=1e9, description="Width of one subchannel.")

@@ -2,7 +2,7 @@
 
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import lookup
-from v2xlab.bridge.tasks.base import Task
+from v2xlab.bridge.tasks.base import Task, TaskSettings
 
 TASKS = {
     "platoon": "v2xlab.bridge.tasks.platoon.task:PlatoonTask",
@@ -11,9 +11,13 @@ TASKS = {
 }
 
 
-def task_class(name: str) -> type[Task]:
-    """One of `TASKS`, or a user's `file.py:Class`."""
-    found = lookup("task", name, TASKS)
+def task_class(name: str | type[Task]) -> type[Task]:
+    """One of `TASKS`, a user's `file.py:Class`, or the class itself."""
+    found = lookup("task", name, TASKS) if isinstance(name, str) else name
     if not (isinstance(found, type) and issubclass(found, Task)):
-        raise ConfigError(f"{name} is not a task: make it a subclass of v2xlab.Task.")
+        raise ConfigError(f"{name} is not a task: make it a subclass of v2xlab.SimpleTask or v2xlab.Task.")
+    if found.__abstractmethods__:
+        raise ConfigError(f"{name} is incomplete: define {', '.join(sorted(found.__abstractmethods__))}.")
+    if not (isinstance(found.Settings, type) and issubclass(found.Settings, TaskSettings)):
+        raise ConfigError(f"The Settings of {name} must be a subclass of v2xlab.TaskSettings.")
     return found

@@ -28,7 +28,8 @@ from v2xlab.bridge.contracts import (
     Traffic,
 )
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.names import Settings, lookup
+from v2xlab.bridge.names import Settings, blamed, reference
+from v2xlab.bridge.tasks.shaping import as_obs, as_rewards, chosen_function
 
 
 class Effort(NamedTuple):
@@ -183,40 +184,17 @@ class Task(ABC):
             return self.worlds, agents() if callable(agents) else agents
 
         def choose(
-            setting: str, built_in: dict[str, Any], finish: Callable[[Any], Any], given: Callable[[], Any]
+            setting: str, built_in: dict[str, Any], finish: Callable[..., Any], given: Callable[[], Any]
         ) -> Callable[[Any], Any]:
             chosen = getattr(self.settings, setting)
-            function = lookup(setting, chosen, built_in) if isinstance(chosen, str) else chosen
+            function, source = chosen_function(setting, chosen, built_in), f"{setting}={reference(chosen)}"
             if function in built_in.values():
                 return function()
-            try:
-                finish(function(given()))
-            except Exception as error:
-                raise ConfigError(f"{setting}={chosen!r} fails: {type(error).__name__}: {error}") from error
-            return lambda _: finish(function(given()))
+            with blamed(source):
+                finish(source, function(given()), leading())
+            return lambda _: finish(source, function(given()), leading())
 
-        def checked(what: str, value: Any, shape: tuple[int, ...], more_axes: bool, dtype: type) -> NDArray[Any]:
-            array: NDArray[Any] = np.array(value, dtype)
-            if array.shape[: len(shape)] != shape or (array.ndim > len(shape)) != more_axes:
-                wanted = f"{shape} and a further axis" if more_axes else str(shape)
-                raise ConfigError(f"The {what} has shape {array.shape}; return {wanted}, worlds first.")
-            if not np.isfinite(array).all():
-                raise ConfigError(f"The {what} holds NaN or infinity; return finite numbers.")
-            return array
-
-        def as_rewards(value: Any) -> Rewards:
-            if isinstance(value, Rewards):
-                return Rewards(
-                    checked("reward", value.reward, leading(), False, np.float64),
-                    checked("array of reward parts", value.parts, leading(), True, np.float64),
-                    checked("team reward", value.team, leading()[:1], False, np.float64),
-                )
-            reward = checked("reward", value, leading(), False, np.float64)
-            return Rewards(reward, reward[..., None], reward.mean(axis=1))
-
-        def as_obs(value: Any) -> NDArray[np.float32]:
-            return checked("observation", value, leading(), True, np.float32)
-
-        return choose("observation_fn", observations, as_obs, self.view), choose(
-            "reward_fn", rewards, as_rewards, rewarded or self.view
+        return (
+            choose("observation_fn", observations, as_obs, self.view),
+            choose("reward_fn", rewards, as_rewards, rewarded or self.view),
         )

@@ -60,6 +60,7 @@ def evaluate(
     target: Annotated[str, Argument(metavar="TASK|DIR", help="A task, with --agent; or a trained run's folder.")],
     agent: AgentName = None,
     episodes: Episodes = None,
+    links: Annotated[Path | None, Option(metavar="FILE", help="Save every slot's links: a .csv or .csv.gz.")] = None,
     radio: Radio = None,
     mobility: Mobility = None,
     transport: Transport = None,
@@ -78,7 +79,7 @@ def evaluate(
     """
     from v2xlab.experiments.commands.evaluate import evaluate
 
-    evaluate(target, agent, settings(context, config, assignments), as_json)
+    evaluate(target, agent, settings(context, config, assignments), as_json, links)
 
 
 def sweep(

@@ -10,10 +10,10 @@ from v2xlab.bridge.envs.config import MAX_SEED
 from v2xlab.bridge.envs.kinds import is_scenario
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments import files, terminal
-from v2xlab.experiments.commands.evaluate import plan_of
 from v2xlab.experiments.replay.page import MARK, notes, page
 from v2xlab.experiments.replay.recording import record
 from v2xlab.experiments.runs import user_files
+from v2xlab.experiments.runs.choosing import plan_of
 from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.runs.pretrained import pretrained

@@ -27,6 +27,7 @@ def page(recordings: Sequence[Recording], layout: int) -> str:
     data = json.dumps(page_data(recordings, view), separators=(",", ":"), allow_nan=False)
     settings = _settings(first)
     facts = {key: settings[key] for key in ("radio", "mobility", "map", "preset")}
+    facts |= {"path loss": own} if (own := user_files.own_path_loss(first.plan.trial.settings)) else {}
     facts |= {"line of sight": SIGHTS[first.scenes[0].terrain.sight], "seed": str(first.plan.seed)}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True

@@ -15,6 +15,7 @@ from v2xlab.experiments.report import episode, figures, style
 from v2xlab.experiments.report.tables import Table
 from v2xlab.experiments.results import Results, value_text
 from v2xlab.experiments.runs.snapshot import Snapshot
+from v2xlab.experiments.runs.user_files import own_path_loss
 
 PAGE = "report.html"
 _MOST_COLUMNS = 6
@@ -88,6 +89,7 @@ def facts(results: Results) -> dict[str, str]:
     places = (" + ".join(one.get(f"train.{key}", one[key]) for key in ("radio", "mobility")) for one in trained)
     found = {"task": value_text(index.task)}
     found |= {key: _distinct(one[key] for one in every) for key in ("radio", "mobility", "map", "preset")}
+    found |= {"path loss": _distinct(map(own_path_loss, every))}
     found |= {"line of sight": _distinct(SIGHTS.get(cell.sight) for cell in index.cells)}
     found |= {"recipe": _distinct(one.get("agent.recipe") for one in every), "trained on": _distinct(places)}
     found |= {"training slots": _distinct(f"{one['slots']:,}" for one in trained)}

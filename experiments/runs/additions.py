@@ -29,6 +29,7 @@ ADDITIONS: dict[str, Any] = {
     "path_xi": 1.0,
     "path_omega_per_s": 0.5,
     "control_weight": 0.0,
+    "channel.path_loss_fn": "",
     "channel.quick_shadowing": False,
     "channel.site_correlation": 0.0,
     "channel.blockage_m": 50.0,

@@ -10,7 +10,7 @@ import safetensors.numpy
 
 from v2xlab import agents
 from v2xlab.agents.base import Agent
-from v2xlab.agents.evaluation import evaluate
+from v2xlab.agents.evaluation import Watch, evaluate
 from v2xlab.bridge.contracts import Floats, Profile
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments import files
@@ -65,8 +65,10 @@ def ready_agent(plan: Plan, folder: RunFolder | None) -> Iterator[Agent]:
         yield load_policy(folder, plan, spec)
 
 
-def score(plan: Plan, folder: RunFolder | None, advance: Callable[[float], None] | None = None) -> Score:
+def score(
+    plan: Plan, folder: RunFolder | None, advance: Callable[[float], None] | None = None, watch: Watch | None = None
+) -> Score:
     """Without exploration, on layouts that no training reaches. Agents with one seed meet the same ones."""
     with ready_agent(plan, folder) as agent:
-        found = evaluate(plan.config(plan.trial), agent, plan.seed, plan.trial.episodes, advance)
+        found = evaluate(plan.config(plan.trial), agent, plan.seed, plan.trial.episodes, advance, watch)
     return Score(found.by_layout, found.episodes, found.slots_per_s, versions(plan.trial.settings), found.profiles)

@@ -1,7 +1,8 @@
 """The user's own files among the settings. A run keeps copies, in folders named by their content."""
 
+import ast
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,12 @@ from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility import MAPS
 from v2xlab.bridge.mobility.user import xml_files
 from v2xlab.bridge.mobility.user.scenario import read_scenario
-from v2xlab.bridge.names import user_file
+from v2xlab.bridge.names import beside_error, user_file
+from v2xlab.bridge.radio import own_loss
 from v2xlab.experiments import files
 
 FOLDER = "user-files"
-# A larger map or trace stays where it is. Its folder then holds NAME.link, a line of text with its path.
+# A larger map, trace or file of weights stays where it is. Its folder then holds NAME.link, with its path.
 MAX_COPY_BYTES = 32 * 2**20
 _LINK = ".link"
 
@@ -44,11 +46,14 @@ def packed(values: Any) -> tuple[Any, dict[str, bytes]]:
         if setting == "map":
             scenario = read_scenario(str(file))
             name, sources, digest = scenario.main, scenario.files, scenario.digest()
-        elif setting == "trace":
+        elif setting:
+            if setting == "weights" and not file.is_file():
+                raise ConfigError(f"There is no file {file}, which the agent's `weights` names. Check the path.")
             digest = xml_files.digest(file)[:16]
         else:
             sources = {name: (code := files.read(file))}
             digest = files.digest(code)
+            _require_alone(file, code)
         if (
             setting
             and sum(s.stat().st_size if isinstance(s, Path) else len(s) for s in sources.values()) > MAX_COPY_BYTES
@@ -69,6 +74,29 @@ def short(values: Any) -> Any:
     return _relocated(values, lambda file, _: Path(file.name.removesuffix(_LINK)))
 
 
+def own_path_loss(settings: Mapping[str, Any]) -> str | None:
+    """The user's path-loss model, if any. Results name it beside the preset, whose channel this no longer is."""
+    return short(settings.get(own_loss.SETTING)) or None
+
+
+def _require_alone(file: Path, code: bytes) -> None:
+    """A file beside it may import here, from the working folder; but it would change a run without a trace."""
+    for module in _imports(code):
+        if module != file.stem and (file.parent / f"{module}.py").is_file():
+            raise beside_error(file, module)
+
+
+@lru_cache(maxsize=32)
+def _imports(code: bytes) -> list[str]:
+    try:
+        nodes = list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError):
+        return []  # importing it says so
+    names = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
+    names += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.module]
+    return [name.partition(".")[0] for name in names]
+
+
 @lru_cache(maxsize=32)
 def _content(key: xml_files.Identity) -> bytes:
     """One copy in memory, however many cells of a study name the file."""
@@ -84,7 +112,8 @@ def _relocated(value: Any, move: Callable[[Path, str], Path], key: str = "") -> 
         return f"{move(file, '')}:{value.rpartition(':')[2]}"
     setting = key.rpartition(".")[2]
     if isinstance(value, str) and Path(value).name:
-        is_map = setting == "map" and value not in MAPS and (Path(value).suffix or os.path.isfile(value))  # noqa: PTH113
-        if is_map or setting == "trace":
+        suffix = Path(value).suffix  # weights="0.5,0.5" names no file
+        named = {"map": bool(suffix), "trace": True, "weights": suffix[1:2].isalpha()}
+        if setting in named and (setting != "map" or value not in MAPS) and (named[setting] or os.path.isfile(value)):  # noqa: PTH113
             return str(move(Path(os.path.expanduser(value)), setting))  # noqa: PTH111
     return value

@@ -13,26 +13,46 @@ if TYPE_CHECKING:
     from v2xlab.agents.base import AgentSettings as AgentSettings
     from v2xlab.agents.base import Batch as Batch
     from v2xlab.agents.base import Learner as Learner
+    from v2xlab.agents.learners.networks import Prior as Prior
+    from v2xlab.agents.schedulers.uniform import slot_uniforms as slot_uniforms
+    from v2xlab.bridge.contracts import Feature as Feature
+    from v2xlab.bridge.contracts import Kind as Kind
+    from v2xlab.bridge.contracts import Outcome as Outcome
+    from v2xlab.bridge.contracts import Report as Report
     from v2xlab.bridge.contracts import Rewards as Rewards
+    from v2xlab.bridge.contracts import Scene as Scene
+    from v2xlab.bridge.contracts import Sent as Sent
+    from v2xlab.bridge.contracts import Spec as Spec
+    from v2xlab.bridge.contracts import Step as Step
+    from v2xlab.bridge.contracts import Traffic as Traffic
     from v2xlab.bridge.envs.core import Env as Env
     from v2xlab.bridge.envs.core import make as make
     from v2xlab.bridge.envs.libraries.bench_marl import BenchMarlTask
     from v2xlab.bridge.envs.libraries.sb3 import Sb3View
     from v2xlab.bridge.envs.libraries.torch_rl import TorchRlView
+    from v2xlab.bridge.envs.link_log import LinkLog as LinkLog
     from v2xlab.bridge.envs.parallel import ParallelView
     from v2xlab.bridge.errors import ConfigError as ConfigError
     from v2xlab.bridge.errors import SimulatorError as SimulatorError
     from v2xlab.bridge.errors import V2xlabError as V2xlabError
+    from v2xlab.bridge.tasks.base import Effort as Effort
     from v2xlab.bridge.tasks.base import Task as Task
     from v2xlab.bridge.tasks.base import TaskSettings as TaskSettings
+    from v2xlab.bridge.tasks.simple import SimpleTask as SimpleTask
+    from v2xlab.experiments.link_table import link_table as link_table
 
 # Each name is imported when first used, so that importing the package stays quick.
 _PUBLIC = {
     "agents.base": ("Agent", "AgentSettings", "Batch", "Learner"),
     "bridge.envs.core": ("Env", "make"),
     "bridge.errors": ("ConfigError", "SimulatorError", "V2xlabError"),
-    "bridge.tasks.base": ("Task", "TaskSettings"),
-    "bridge.contracts": ("Rewards",),
+    "bridge.tasks.base": ("Effort", "Task", "TaskSettings"),
+    "bridge.contracts": ("Feature", "Kind", "Outcome", "Report", "Rewards", "Scene", "Sent", "Spec", "Step", "Traffic"),
+    "agents.learners.networks": ("Prior",),
+    "agents.schedulers.uniform": ("slot_uniforms",),
+    "bridge.envs.link_log": ("LinkLog",),
+    "bridge.tasks.simple": ("SimpleTask",),
+    "experiments.link_table": ("link_table",),
 }
 
 # Task-v0 is for any task: gymnasium.make("v2xlab/Task-v0", task="my_task.py:Upload").

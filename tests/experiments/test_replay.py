@@ -17,11 +17,11 @@ import v2xlab
 from v2xlab import agents
 from v2xlab.agents.playing import play
 from v2xlab.experiments import files
-from v2xlab.experiments.commands.evaluate import plan_of
 from v2xlab.experiments.replay import gif, recording
 from v2xlab.experiments.replay.gauges import MOST_LINES, GaugeLog, value_range
 from v2xlab.experiments.replay.recording import record
 from v2xlab.experiments.report.episode import map_figure, subchannel_figure
+from v2xlab.experiments.runs.choosing import plan_of
 from v2xlab.experiments.runs.scoring import score
 from v2xlab.experiments.runs.snapshot import Snapshot
 
