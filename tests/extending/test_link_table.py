@@ -56,7 +56,8 @@ def test_bits_add_up_to_the_tasks_own_count(fallback):
 
 def test_a_late_report_has_its_own_slot_and_distance(fallback):
     def table(delay):
-        env = v2xlab.make("downlink", seed=0, channel={"report_delay_slots": delay}, payload_kb=10_000, **fallback)
+        settings = {"channel.report_delay_slots": delay, "payload_kb": 10_000, "episodes_per_layout": 2}
+        env = v2xlab.make("downlink", seed=0, **settings, **fallback)
         log = v2xlab.LinkLog(env)
         for _ in range(2):
             env.reset()
@@ -64,12 +65,14 @@ def test_a_late_report_has_its_own_slot_and_distance(fallback):
                 env.step(np.ones((1, env.spec.agents, env.spec.choices[0]), int))
         return log.take().drop(columns=["offered_bits", "outcome"])
 
-    assert set((late := table(7)).slot) == set(range(200))
+    late = table(7)
+    assert set(late.slot) == set(range(200))
     pd.testing.assert_frame_equal(late, table(0))
 
 
-def test_a_deaf_receiver_measures_nothing(fallback):
-    table = v2xlab.link_table("broadcast", "random", episodes=1, road_m=1000, density_per_km=30, **fallback)
+def test_a_deaf_receiver_measures_nothing(fallback, edit):
+    edit("my_task.py", "self.stations[:, None], (*", "np.roll(self.members, 1, axis=1), (*")  # each to its neighbour
+    table = v2xlab.link_table("my_task.py:Upload", "random", episodes=1, channel={"half_duplex": True}, **fallback)
     deaf = table.outcome == "half_duplex"
     assert deaf.any()
     assert (table.sinr_db.isna() == deaf).all()

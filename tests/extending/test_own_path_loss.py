@@ -17,7 +17,7 @@ def links(fallback, task="platoon", **settings):
 
 
 @pytest.mark.parametrize(("preset", "carrier_ghz"), [("standard", 2.0), ("3gpp", 5.9)])
-@pytest.mark.parametrize("range_m", [0, 400])
+@pytest.mark.parametrize("range_m", [0, 10_000])
 def test_gains_follow_the_formula(fallback, preset, carrier_ghz, range_m):
     channel = STILL | {"path_loss_fn": MODEL, "range_m": range_m}
     table = links(fallback, preset=preset, map="highway", gap_m=60, channel=channel).query("link == 'v2v'")
