@@ -1,5 +1,5 @@
 # Build from the checkout's root: docker build -f docker/Dockerfile -t v2xlab .
-# docs/containers.md describes the targets `full` (the default) and `fallback`.
+# docs/install.md describes the targets `full` (the default) and `fallback`.
 
 # Debian 12, for its Python 3.11.
 ARG BASE=debian:12-slim

@@ -1,4 +1,4 @@
-# ns-3 in one container and the training in another; docs/remote.md explains it.
+# ns-3 in one container and the training in another; docs/install.md explains it.
 #
 #   docker compose -f docker/compose.yaml run --rm train
 #   docker compose -f docker/compose.yaml up simulator      # alone, for a client outside Docker

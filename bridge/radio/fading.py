@@ -1,4 +1,4 @@
-"""How a link's gain varies from slot to slot, as functions without state. docs/fading.md explains the models."""
+"""How a link's gain varies from slot to slot, as functions without state. docs/channel.md explains the models."""
 
 from functools import cache, cached_property, lru_cache
 
