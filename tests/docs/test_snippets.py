@@ -20,8 +20,9 @@ CUTS = {
     "train": "--slots 200 --episodes 1 --worlds 1",
     "eval": "--episodes 1",
     "sweep": "--dry-run",
+    "record": "--seconds 40",
     "broadcast": "--set road_m=200",
-    "closed_loop=true": "--set duration_s=2.5",
+    "closed_loop=true": "--set duration_s=0.3 --set braking_at_s=0",
     "tuning_slots": "--set tuning_slots=100",
 }
 # These would wait for, or reach, something that the test has not started.
@@ -65,7 +66,7 @@ def town(tmp_path_factory):
         "town.net.xml",
     ]
     subprocess.run(command, cwd=folder, env=install.environment(), check=True, capture_output=True, timeout=60)
-    (folder / "town.sumocfg").write_text('<configuration><net-file value="town.net.xml"/></configuration>')
+    (folder / "town.sumocfg").write_text('<configuration><n value="town.net.xml"/><end value="60"/></configuration>')
     return folder
 
 
