@@ -15,6 +15,7 @@ _GOLDEN, _FIRST, _SECOND, _ONE_BITS = (
     np.array(value, np.uint64) for value in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB, 0x3FF << 52)
 )
 _12, _27, _30, _31, _32 = (np.array(bits, np.uint64) for bits in (12, 27, 30, 31, 32))
+_HALF, _MINUS_TWO, _PER_UPPER, _PER_LOWER = map(np.array, (0.5, -2.0, 2.0**-32, np.pi * 2.0**-32))
 
 
 class Stream(IntEnum):
@@ -30,10 +31,11 @@ class Stream(IntEnum):
 
 def mix(keys: ArrayLike) -> Keys:
     """One splitmix64 step on each key, as a new array of at least one dimension."""
-    return _mix_in_place(np.array(keys, ndmin=1).astype(np.uint64, copy=False))
+    return mix_in_place(np.array(keys, ndmin=1).astype(np.uint64, copy=False))
 
 
-def _mix_in_place(x: Keys) -> Keys:
+def mix_in_place(x: Keys) -> Keys:
+    """`mix` of an array that nobody else holds."""
     x += _GOLDEN
     shifted = x >> _30
     x ^= shifted
@@ -46,7 +48,7 @@ def _mix_in_place(x: Keys) -> Keys:
 
 def derive(keys: Keys, index: ArrayLike) -> Keys:
     """The keys of the non-negative integers `index` under `keys`; the two broadcast."""
-    return _mix_in_place(keys ^ np.asarray(index).astype(np.uint64))
+    return mix_in_place(keys ^ np.asarray(index).astype(np.uint64))
 
 
 def layout_keys(seed: int, layouts: ArrayLike, stream: Stream) -> Keys:
@@ -72,11 +74,17 @@ def minus_exponential(seeds: Keys) -> NDArray[np.float64]:
 
     This is most of the numpy radio's work, so it overwrites `seeds` and leaves the sign to a factor of the caller's.
     """
-    value = _uniform_in_place(_mix_in_place(seeds))
+    value = _uniform_in_place(mix_in_place(seeds))
     return np.log(value, value)
 
 
 def normal(keys: Keys) -> NDArray[np.float64]:
     """N(0, 1) by Box and Muller: the radius from a key's upper half and the angle from its lower half."""
-    upper, lower = (keys >> _32).view(np.int64), keys.astype(np.uint32)
-    return np.sqrt(-2 * np.log((upper + 0.5) * 2.0**-32)) * np.cos(lower * (np.pi * 2.0**-32))
+    radius = (keys >> _32).view(np.int64) + _HALF
+    radius *= _PER_UPPER
+    np.log(radius, radius)
+    radius *= _MINUS_TWO
+    angle = keys.astype(np.uint32) * _PER_LOWER
+    np.sqrt(radius, radius)
+    radius *= np.cos(angle, angle)
+    return radius

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Self
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
@@ -30,16 +31,17 @@ class Replay:
             if not keep.any():
                 return
             arrays = {name: array[keep] for name, array in arrays.items()}
-        rows = {
-            name: torch.tensor(array, dtype=torch.float32 if array.dtype.kind == "f" else None).to(self._device)
-            for name, array in arrays.items()
-        }
+        # Writable and in rising order, as torch wants them; most are so already, and are then copied only once.
+        rows = {name: torch.from_numpy(np.require(array, requirements="CW")) for name, array in arrays.items()}
         if not self.columns:
-            self._allocate(rows)
-        count = min(len(next(iter(rows.values()))), self.capacity)
-        places = torch.arange(self.added, self.added + count, device=self._device) % self.capacity
+            self._allocate({name: row.float() if row.is_floating_point() else row for name, row in rows.items()})
+        count, start = min(len(next(iter(rows.values()))), self.capacity), self.added % self.capacity
+        fitting = min(count, self.capacity - start)
         for name, column in self.columns.items():
-            column.index_copy_(0, places, rows[name][-count:])
+            new = rows[name][-count:]
+            column[start : start + fitting].copy_(new[:fitting])
+            if fitting < count:
+                column[: count - fitting].copy_(new[fitting:])
         self.added += count
 
     def sample(self, count: int) -> dict[str, Tensor]:

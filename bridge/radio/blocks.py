@@ -15,6 +15,7 @@ from v2xlab.bridge.contracts import Bools, Floats, Ints
 TABLE = Path(__file__).with_name("blocks.json")
 SCHEMES = 29
 NINTH_DECILE = 1.2815515655446004  # of N(0, 1)
+_ZERO, _ONE, _EACH_SCHEME = np.array(0.0), np.array(1.0), np.arange(SCHEMES)
 
 
 class Blocks:
@@ -43,8 +44,10 @@ class Blocks:
 
     def information(self, sinr: Floats, modulation: Ints | int) -> Floats:
         """The mutual information per coded bit, which ns-3 has as steps over the linear SINR."""
-        step = (sinr - self._first[modulation]) * self._per_sinr[modulation] + 1
-        step = np.minimum(np.maximum(step, 0, out=step), self._last[modulation], out=step)
+        step = sinr - self._first[modulation]
+        step *= self._per_sinr[modulation]
+        step += _ONE
+        step = np.minimum(np.maximum(step, _ZERO, out=step), self._last[modulation], out=step)
         return self._information.take(step.astype(np.int64) + self._starts[modulation])
 
     def decoded(self, information: Floats, blocks: Ints | int, mcs: Ints | int, normal: Floats) -> Bools:
@@ -67,7 +70,7 @@ class Blocks:
         `information` is (..., 3), for each modulation.
         """
         safe = information.take(self.modulation, -1) >= self._good.take(blocks, 0)
-        safe &= np.arange(SCHEMES) <= highest[..., None]
+        safe &= highest[..., None] >= _EACH_SCHEME
         safe[..., 0] = True
         return SCHEMES - 1 - safe[..., ::-1].argmax(axis=-1)
 

@@ -16,6 +16,10 @@ from v2xlab.bridge.radio.config import ChannelConfig
 CONTROL_BLOCKS = 2  # the resource blocks of a packet's control message
 FADING_MARGIN = np.log(10)  # Rayleigh fading lifts a power above this times its mean in one slot of ten
 _LEAST = 1e-300
+_MODULATIONS = np.arange(3).reshape(3, 1, 1, 1)
+_HEADER_ONLY, _TOO_WEAK, _HALF_DUPLEX = (
+    np.array(outcome, np.int8) for outcome in (Outcome.HEADER_ONLY, Outcome.TOO_WEAK, Outcome.HALF_DUPLEX)
+)
 
 
 class Arrivals(NamedTuple):
@@ -35,7 +39,7 @@ class Arrivals(NamedTuple):
 
 def _total(values: Floats) -> Floats:
     """Over the first axis, in order. numpy's own sum has an order that depends on the batch."""
-    return reduce(np.add, values)
+    return values[0] if len(values) == 1 else reduce(np.add, values)
 
 
 def decode(channel: ChannelConfig, sent: Sent, arrivals: Arrivals) -> tuple[Floats, NDArray[np.int8]]:
@@ -50,11 +54,11 @@ def decode(channel: ChannelConfig, sent: Sent, arrivals: Arrivals) -> tuple[Floa
         bits = np.where(heard, np.minimum(room, offered), 0.0)
     else:
         bits = np.where(whole, offered, 0.0)
-        outcome[heard & control & ~whole] = Outcome.HEADER_ONLY.value
+        np.putmask(outcome, (heard & control) > whole, _HEADER_ONLY)
     if channel.sensitivity_mw:
-        outcome[arrivals.link & (signal_mw < channel.sensitivity_mw)] = Outcome.TOO_WEAK.value
+        np.putmask(outcome, arrivals.link & (signal_mw < channel.sensitivity_mw), _TOO_WEAK)
     if arrivals.deaf is not None:
-        outcome[arrivals.link & arrivals.deaf] = Outcome.HALF_DUPLEX.value
+        np.putmask(outcome, arrivals.link & arrivals.deaf, _HALF_DUPLEX)
     return bits, outcome
 
 
@@ -82,7 +86,7 @@ def _table(channel: ChannelConfig, sent: Sent, offered: Floats, arrivals: Arriva
 
 def _blocks(channel: ChannelConfig, sent: Sent, offered: Floats, arrivals: Arrivals) -> tuple[Floats, Bools | None]:
     assert arrivals.keys is not None
-    table, count = blocks.load(), arrivals.used.sum(axis=0)
+    table, count = blocks.load(), np.add.reduce(arrivals.used, 0)
     size = np.maximum(count * channel.resource_blocks - (0 if sent.mcs is None else CONTROL_BLOCKS), 0)
     weight = arrivals.used / np.maximum(count, 1)
     mcs = table.smallest(size, sent.bits[..., None])
@@ -91,10 +95,11 @@ def _blocks(channel: ChannelConfig, sent: Sent, offered: Floats, arrivals: Arriv
         expected = arrivals.signal_mw / (
             channel.noise_mw + (FADING_MARGIN if channel.fading else 1) * arrivals.others_mw
         )
-        information = np.array([_total(table.information(expected, modulation) * weight) for modulation in range(3)])
-        information += _total(arrivals.signal_mw) == 0  # so that a receiver out of reach is never the worst
-        worst = reduce(np.minimum, np.moveaxis(information, 3, 0), np.ones(information.shape[:3]))
-        mcs = table.fastest(np.moveaxis(worst, 0, 2)[:, :, None], size, mcs)
+        # (3 modulations, W, T, R). A receiver out of reach gets 1 more, so that it is never the worst.
+        information = _total(table.information(expected[:, None], _MODULATIONS) * weight[:, None])
+        information += _total(arrivals.signal_mw) == 0
+        worst = reduce(np.minimum, information.transpose(3, 1, 2, 0), np.ones((*information.shape[1:3], 3)))
+        mcs = table.fastest(worst[:, :, None], size, mcs)
     elif (highest := sent.mcs.max(initial=0)) >= blocks.SCHEMES:
         raise ConfigError(f"Sent.mcs holds {highest}; give a scheme from 0 to 28, or -1 for the lowest that fits.")
     else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Bools, Floats
 
 EVM = 0.175  # of QPSK, which leaks most
 IMAGE = CARRIER = 10 ** (-28 / 10)
@@ -22,13 +22,26 @@ class Emission:
         self._general = (10 ** (general_db / 10)).reshape(subchannels + 1, subchannels, blocks).mean(axis=2)
         centre = np.unique([(carrier - 1) // 2, carrier // 2])
         self._centre = np.bincount(centre // blocks, minlength=subchannels) * (CARRIER / blocks)
+        # Few subchannels have so few patterns of use that all are worked out now.
+        self._tables = None
+        if subchannels <= 8:
+            self._tables = self._shares((np.arange(2**subchannels)[:, None] >> self._index & 1).astype(bool))
 
     def radiated_mw(self, power_mw: Floats) -> Floats:
         """`power_mw` (W, T, S), with each row's leakage on the subchannels that it does not use."""
-        used, index, far = power_mw > 0, self._index, 2 * len(self._index)
-        below = np.maximum.accumulate(np.where(used, index, -far), axis=2)
-        above = np.minimum.accumulate(np.where(used, index, far)[..., ::-1], axis=2)[..., ::-1]
+        used = power_mw > 0
+        if self._tables is None:
+            share, count = self._shares(used)
+        else:
+            pattern = np.packbits(used, 2, "little")[..., 0]
+            share, count = self._tables[0].take(pattern, 0), self._tables[1].take(pattern, 0)
+        return np.where(used, power_mw, share * (np.add.reduce(power_mw, 2, keepdims=True) / count))
+
+    def _shares(self, used: Bools) -> tuple[Floats, Floats]:
+        """The leakage (..., S) over the mean power of the subchannels `used`, and their number (..., 1), at least 1."""
+        index, far = self._index, 2 * len(self._index)
+        below = np.maximum.accumulate(np.where(used, index, -far), axis=-1)
+        above = np.minimum.accumulate(np.where(used, index, far)[..., ::-1], axis=-1)[..., ::-1]
         between = np.minimum(np.minimum(index - below, above - index), len(index)) - 1
-        count = used.sum(axis=2, keepdims=True)
-        share = self._general[count, between] + IMAGE * used[..., ::-1] + self._centre
-        return np.where(used, power_mw, share * (power_mw.sum(axis=2, keepdims=True) / np.maximum(count, 1)))
+        count = used.sum(axis=-1, keepdims=True)
+        return self._general[count, between] + IMAGE * used[..., ::-1] + self._centre, np.maximum(count, 1.0)

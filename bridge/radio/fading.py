@@ -11,6 +11,7 @@ from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.losses import linear
 
 LIGHT_MPS = 299_792_458.0
+_HALVES, _TOP_BYTE = np.arange(2, dtype=np.uint64).reshape(2, 1, 1, 1), np.array(24, np.uint32)
 
 
 @lru_cache(maxsize=256)
@@ -32,12 +33,16 @@ class Fading:
         step, into = divmod(slot, MOBILITY_STEP_SLOTS)
         return _time_keys(step, self._channel.fading_hold_slots, self.subchannels)[into : into + slots]
 
+    def draws_ahead(self, values: int) -> bool:
+        """Whether it pays to draw several slots at once, for so many values a slot."""
+        return True
+
     def minus(self, seeds: draws.Keys, slot: int, ends: Ints | None) -> Floats:
         """Minus the power gains, as a new array: the caller's next factor restores the sign, which saves a pass.
 
         Args:
-            seeds: Each link's key xor a time key; they may be overwritten.
-            ends: (2, ...) the sender and the receiver in the flattened (W, N) arrays; each broadcasts to `seeds`.
+            seeds: (slots, any, links) each link's key xor a time key, from `slot` on; they may be overwritten.
+            ends: (2, links) the sender and the receiver in the flattened (W, N) arrays.
         """
         return np.full(seeds.shape, -1.0)
 
@@ -66,46 +71,57 @@ class Jakes(Fading):
 
     follows_nodes = True
     AMPLITUDE = 1000
-    _turned: tuple[int, draws.Keys] | None = None
+    _MIDDLE = np.array(16 * AMPLITUDE - 0.5)  # the half keeps a gain from being exactly 0
+    _MINUS_MEAN = np.array(-16.0 * AMPLITUDE**2)
+    _turned: tuple[tuple[int, int], draws.Keys] | None = None
 
     def time_keys(self, slot: int, slots: int) -> draws.Keys:
-        return super().time_keys(0, 1)
+        return super().time_keys(0, 1).repeat(slots, 0)
+
+    def draws_ahead(self, values: int) -> bool:
+        return self._scene.node_id.size <= values  # each slot turns the waves of every node
 
     def minus(self, seeds: draws.Keys, slot: int, ends: Ints | None) -> Floats:
         assert ends is not None
-        halves = []
-        for half, (sending, receiving) in enumerate(self._turns(slot).swapaxes(0, 1)):
-            phases = draws.derive(seeds, half)
-            phases += sending.take(ends[0]) + receiving.take(ends[1])
-            halves.append(_two_waves().take(phases.view(np.uint16)))
-        sums = np.add(*halves).view(np.int64)
-        sums = sums[..., ::2] + sums[..., 1::2]
-        sums += sums >> 32
-        middle = 16 * self.AMPLITUDE - 0.5  # the half keeps a gain from being exactly 0
-        real, imaginary = (sums & 0xFFFF) - middle, (sums >> 16 & 0xFFFF) - middle
-        gains: Floats = (real * real + imaginary * imaginary) / (-16.0 * self.AMPLITUDE**2)
+        sending, receiving = self._turns(slot, len(seeds))
+        turns = sending.take(ends[0], 2)
+        turns += receiving.take(ends[1], 2)
+        phases = draws.mix_in_place(seeds[:1] ^ _HALVES) + turns[:, :, None]
+        first, second = _two_waves().take(phases.view(np.uint16), mode="wrap").view(np.uint64)
+        first += second
+        pairs = (first[..., ::2] + first[..., 1::2]).view(np.uint32)
+        parts = (pairs[..., ::2] + pairs[..., 1::2]).view(np.uint16) - self._MIDDLE  # real and imaginary, in turn
+        parts *= parts
+        gains: Floats = parts[..., ::2] + parts[..., 1::2]
+        gains /= self._MINUS_MEAN
         return gains
 
     @cached_property
     def _cosines(self) -> NDArray[np.uint32]:
-        """(2 roles, 2 halves, W x N x 8) of the angle between each wave and the node's course, times 2**24."""
+        """(2 roles, 2 halves, 1, nodes x 8) of the angle between each wave and the node's course, times 2**24."""
         ids = self._scene.node_id
-        keys = draws.derive(draws.derive(self._roots[:, None], ids << 32 | ids).ravel(), np.arange(4).reshape(2, 2, 1))
+        keys = np.append(draws.derive(self._roots[:, None], ids << 32 | ids), np.uint64(0))
+        keys = draws.derive(keys, np.arange(4).reshape(2, 2, 1, 1))
         cosines = np.rint(np.cos((np.arange(256) + 0.5) * (np.pi / 256)) * 2**24).astype(np.int64).astype(np.uint32)
         return cosines.take(keys.view(np.uint8))
 
-    def _turns(self, slot: int) -> draws.Keys:
-        """(2 roles, 2 halves, W x N + 1) how far each node's travel has turned eight waves; last for no node."""
-        slot -= slot % self._channel.fading_hold_slots
-        if self._turned is None or self._turned[0] != slot:
-            scene = self._scene
-            travel_m = np.where(
-                scene.node_id >= 0, scene.odometer_m + scene.speed_mps * ((slot - scene.slot) * SLOT_S), 0
-            )
-            steps = np.floor(travel_m * (256e9 * self._channel.carrier_ghz / LIGHT_MPS)).astype(np.int64)
-            turns = self._cosines * steps.astype(np.uint32).repeat(8)
-            turns >>= 24
-            self._turned = slot, np.append(turns.astype(np.uint8).view(np.uint64), np.zeros((2, 2, 1), np.uint64), 2)
+    @cached_property
+    def _motion(self) -> list[Floats]:
+        """The odometers and the speeds of the W x N nodes, and last of no node."""
+        scene = self._scene
+        return [np.append(np.where(scene.node_id >= 0, values, 0), 0) for values in (scene.odometer_m, scene.speed_mps)]
+
+    def _turns(self, slot: int, slots: int) -> draws.Keys:
+        """(2 roles, 2 halves, slots, nodes) how far each node's travel has turned eight waves."""
+        hold, (odometer_m, speed_mps) = self._channel.fading_hold_slots, self._motion
+        wanted = (slot - slot % hold if slots == 1 else slot), slots
+        if self._turned is None or self._turned[0] != wanted:
+            since_s = [[(one - one % hold - self._scene.slot) * SLOT_S] for one in range(slot, slot + slots)]
+            steps = odometer_m + speed_mps * np.array(since_s)
+            steps *= 256e9 * self._channel.carrier_ghz / LIGHT_MPS
+            turns = self._cosines * np.floor(steps, steps).astype(np.int64).astype(np.uint32).repeat(8, 1)
+            turns >>= _TOP_BYTE
+            self._turned = wanted, turns.astype(np.uint8).view(np.uint64)
         return self._turned[1]
 
 

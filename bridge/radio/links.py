@@ -42,7 +42,8 @@ class Links:
             keys, minus_mean, fading, ends = self._keys.ravel(), self._minus_mean.ravel(), self.fading, self._ends
             subchannels = fading.subchannels
             # Few links that are asked for again are drawn for many slots at once.
-            ahead = AHEAD // max(1, keys.size * subchannels) if (again or len(self._block)) and ends is None else 1
+            values = max(1, keys.size * subchannels)
+            ahead = AHEAD // values if (again or len(self._block)) and fading.draws_ahead(values) else 1
             slots = max(1, min(ahead, MOBILITY_STEP_SLOTS - slot % MOBILITY_STEP_SLOTS))
             time_keys = fading.time_keys(slot, slots)[..., None]
             block = np.empty((slots, keys.size, subchannels))
@@ -58,8 +59,8 @@ class Links:
         width = self.mean.shape[-1]
         keys = self._keys.reshape(-1, width).take(rows, 0)
         keys ^= time_keys.repeat(width).reshape(keys.shape)
-        ends = None if self._ends is None else self._ends.reshape(2, -1, width).take(rows, 1)
-        gains = self.fading.minus(keys, slot, ends)
+        ends = None if self._ends is None else self._ends.reshape(2, -1, width).take(rows, 1).reshape(2, -1)
+        gains = self.fading.minus(keys.reshape(1, 1, -1), slot, ends).reshape(keys.shape)
         gains *= self._minus_mean.reshape(-1, width).take(rows, 0)
         return gains
 

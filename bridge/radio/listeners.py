@@ -91,8 +91,9 @@ class Listeners(Medium):
             self._reach_from(tx)
         if not self._laid_out:
             self._lay_out()
-        if self._by_row is not None and slot is not None:
-            received_mw = power_mw.take(self._power_of) * self._by_row.now(slot, again=True)
+        if (by_row := self._by_row) is not None:
+            received_mw = power_mw.take(self._power_of)
+            received_mw *= by_row.mean[..., None] if slot is None else by_row.now(slot, True)
             signal_mw = received_mw.reshape(-1, self._subchannels).take(self._row_start + listener, 0)
             total_mw = np.add.reduce(received_mw, 1).reshape(-1, self._subchannels)
         else:

@@ -54,30 +54,37 @@ class Nearby(Medium):
         if self._busy and not self._complete:  # one long call costs less than a hundred short ones
             self._work_out(np.flatnonzero(np.isnan(self._loss_db)))
             self._complete = True
-        # A cell is a subchannel on which a row sends. Each has a run of values, one for each neighbour of its sender.
+        # A source is a row on one subchannel, or on all if every row that sends fills the band, as leakage does.
+        # Each has a run of values, one for each neighbour of its sender: arrays are (1 or S, all sources' links).
         used = (power_mw.ravel() > 0).nonzero()[0]
         row, subchannel = np.divmod(used, subchannels)
+        width = subchannels if _fill_the_band(row, subchannels) else 1
+        used, row, subchannel = used.reshape(-1, width).T, row[::width], subchannel.reshape(-1, width).T
         sender = self._places.take(tx * self._worlds + self._world).take(row)
         self._has_sent[sender] = True
         links, counts = self._near.from_senders(sender)
-        listener = self._near.listener.take(links)
+        listener, on = (
+            self._near.listener.take(links),
+            subchannel.repeat(counts, 1) if width == 1 else subchannel[:, :1],
+        )
         received_mw = self._mean(links, self._sending_db.take(sender).repeat(counts), listener)
         if slot is not None:
-            seeds = draws.mix(self._sender_keys.take(sender).repeat(counts) ^ self._ids.take(listener))
-            seeds ^= self._fading.time_keys(slot, 1).take(subchannel).repeat(counts)
+            keys = draws.mix_in_place(self._sender_keys.take(sender).repeat(counts) ^ self._ids.take(listener))
             ends = np.array([sender.repeat(counts), listener]) if self._fading.follows_nodes else None
-            received_mw *= -self._fading.minus(seeds, slot, ends)
-        received_mw *= power_mw.take(used).repeat(counts)
-        sums = np.bincount(listener * subchannels + subchannel.repeat(counts), received_mw, nodes * subchannels)
+            received_mw = (
+                self._fading.minus(keys ^ self._fading.time_keys(slot, 1).take(on, 1), slot, ends)[0] * -received_mw
+            )
+        received_mw = received_mw * power_mw.take(used).repeat(counts, 1)
+        sums = np.bincount((listener * subchannels + on).ravel(), received_mw.ravel(), nodes * subchannels)
         total_mw = sums.astype(float, copy=False).reshape(nodes, subchannels)  # the sum of nothing is an integer
 
-        receiver, starts = self._places.take(rx * self._worlds + self._world[..., None]), np.arange(len(used)) * nodes
+        receiver, starts = self._places.take(rx * self._worlds + self._world[..., None]), np.arange(len(row)) * nodes
         codes = starts.repeat(counts) + listener
         wanted = receiver.reshape(worlds * rows, receivers).take(row, 0) + starts[:, None]
         signal_mw = np.zeros((worlds * rows, receivers, subchannels))
         if len(codes):
             found = codes[:-1].searchsorted(wanted)
-            signal_mw[row, :, subchannel] = np.where(codes.take(found) == wanted, received_mw.take(found), 0.0)
+            signal_mw[row, :, subchannel] = np.where(codes.take(found) == wanted, received_mw.take(found, 1), 0.0)
         sensed_mw = total_mw[:-1].reshape(worlds, -1, subchannels) if self._sensing else None
         return signal_mw.reshape(*rx.shape, subchannels), total_mw.take(receiver, 0), sensed_mw
 
@@ -95,3 +102,9 @@ class Nearby(Medium):
             batch = pairs[start : start + BATCH]
             losses = Losses(self._channel, self._shadowing_roots, self._scene, self._near.ends.take(batch, 1))
             self._loss_db[batch] = losses.db(self._scene, partial(ask_map, self._scene))
+
+
+def _fill_the_band(rows: Ints, subchannels: int) -> bool:
+    """Whether the rising `rows` name each row once for every subchannel."""
+    whole = len(rows) > 0 and len(rows) % subchannels == 0
+    return whole and rows[::subchannels].tobytes() == rows[subchannels - 1 :: subchannels].tobytes()

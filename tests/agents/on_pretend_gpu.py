@@ -10,7 +10,7 @@ import torch
 from test_training import CASES, PAPER_CASES, finish, same
 
 import v2xlab
-from v2xlab.agents import checkpoint, devices, make_agent
+from v2xlab.agents import checkpoint, make_agent
 from v2xlab.agents.training import Trainer
 from v2xlab.experiments.runs import checkpoints, training
 from v2xlab.experiments.runs.folder import RunFolder
@@ -18,7 +18,7 @@ from v2xlab.experiments.runs.plan import Plan
 
 GPU = pretend_gpu.NAME
 FALLBACK = {"radio": "numpy", "mobility": "kinematic"}
-EPISODE_SLOTS = 6  # the device is slow, so the episodes are cut short
+EPISODE_SLOTS = 4  # the device is slow, so the episodes are cut short
 
 
 class Short:
@@ -45,8 +45,8 @@ class Short:
 
 def trainer(task, name, own, device):
     env = Short(v2xlab.make(task, 1, worlds=8, subchannels=2, **FALLBACK))
-    learner = devices.move(make_agent(task, name, env.spec, own, 1), device)
-    made = Trainer(env, learner, 2 * 8 * EPISODE_SLOTS)
+    learner = make_agent(task, name, env.spec, own, 1)
+    made = Trainer(env, learner, 2 * 8 * EPISODE_SLOTS, device=device)
     made._layout_episodes = 1
     return made
 
@@ -59,7 +59,7 @@ def check_the_device_is_strict():
 
 
 def check_it_trains_as_on_the_cpu_and_resumes_on_either(task, name, own):
-    own = own | ({"rollout_slots": 48} if name == "mappo" else {"slots_per_update": 16})
+    own = own | ({"rollout_slots": 32, "epochs": 1} if name == "mappo" else {"slots_per_update": 16})
     runs = {device: trainer(task, name, own, device) for device in ("cpu", GPU)}
     untrained = checkpoint.policy_state(runs["cpu"].learner)
     for device, other in [("cpu", GPU), (GPU, "cpu")]:
@@ -76,7 +76,7 @@ def check_rare_decisions():
     def trained(device):
         env = v2xlab.make("broadcast", 1, road_m=100, **FALLBACK)
         learner = make_agent("broadcast", "mappo", env.spec, {"rollout_slots": 1, "epochs": 1, "minibatches": 1}, 1)
-        return checkpoint.policy_state(learner), finish(Trainer(env, devices.move(learner, device), 1500))
+        return checkpoint.policy_state(learner), finish(Trainer(env, learner, 1500, device=device))
 
     untrained, on_cpu = trained("cpu")
     assert same(on_cpu, trained(GPU)[1]) and not same(on_cpu, untrained)

@@ -6,7 +6,6 @@ It is registered with torch for good, so it needs a process of its own.
 import contextlib
 
 import torch
-from torch.utils._pytree import tree_leaves, tree_map
 from torch.utils.backend_registration import _DummyBackendModule, _setup_privateuseone_for_python_backend
 
 NAME = "pretend"
@@ -53,8 +52,13 @@ class Placed(torch.Tensor):
         return dispatch(operation, args, kwargs or {})
 
 
+def each(function, value):
+    return type(value)([each(function, item) for item in value]) if isinstance(value, list | tuple) else function(value)
+
+
 def dispatch(operation, args, kwargs):
-    leaves = tree_leaves((args, kwargs))
+    leaves = []
+    each(leaves.append, (*args, *kwargs.values()))
     tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
     devices = [leaf.type for leaf in leaves if isinstance(leaf, torch.device)]
     placed = [tensor for tensor in tensors if isinstance(tensor, Placed)]
@@ -77,10 +81,10 @@ def dispatch(operation, args, kwargs):
             return next((tensor for tensor in tensors if on_cpu(tensor) is leaf), None) if stays else leaf
         return Placed(leaf) if stays else leaf
 
-    result = operation(*tree_map(on_cpu, args), **tree_map(on_cpu, kwargs))
+    result = operation(*each(on_cpu, args), **{key: on_cpu(value) for key, value in kwargs.items()})
     if devices and tensors and result is on_cpu(tensors[0]) and stays != bool(placed):
         result = result.clone()  # a move never shares memory
-    return tree_map(back, result)
+    return each(back, result)
 
 
 def register():

@@ -1,7 +1,6 @@
 """The broadcast task's rules, slot by slot."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,6 +26,7 @@ from v2xlab.bridge.contracts import (
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.base import Effort, Task, read_only
 from v2xlab.bridge.tasks.broadcast import actions, carrier, observations, rewards
+from v2xlab.bridge.tasks.broadcast.burst import burst
 from v2xlab.bridge.tasks.broadcast.fleet import Choice, Fleet, grown
 from v2xlab.bridge.tasks.broadcast.ledger import Ledger
 from v2xlab.bridge.tasks.broadcast.model import (
@@ -45,13 +45,6 @@ from v2xlab.sumo_maps import NETWORKS
 _OK = np.array(Outcome.OK, np.int8)
 _NONE = np.empty(0, np.int64)
 _ONE, _WHOLE = np.array(1), np.array(1.0)
-_SCHEME_THAT_FITS = -1
-
-
-@lru_cache(maxsize=256)
-def _packet_arrays(shape: tuple[int, ...], packet_bytes: int) -> tuple[Floats, Ints]:
-    """`Sent.bits` and `Sent.mcs`."""
-    return np.full(shape, 8.0 * packet_bytes), np.full(shape, _SCHEME_THAT_FITS)
 
 
 class BroadcastTask(Task):
@@ -179,29 +172,15 @@ class BroadcastTask(Task):
         return (actions.from_controls if form == "continuous" else actions.from_command)(action, self._view)
 
     def send(self, decision: Choice | None) -> Sent:
-        fleet, worlds = self._fleet, self.worlds
         if decision:
-            fleet.reserve(self._deciders, decision, self._slot)
-        self._senders = senders = fleet.send(self._slot)
-        self._world, self._row, places = fleet.world[senders], fleet.row[senders], np.arange(len(senders))
-        self._receivers = self._neighbours.rows.take(senders, 0)
-        if worlds == 1 and len(senders):  # nothing to pad
-            tx, rx = self._row[None], self._receivers[None]
-        else:
-            places -= self._world.searchsorted(self._world)
-            most = int(places.max(initial=0)) + 1
-            places += self._world * most
-            tx, rx = np.full((worlds, most), -1), np.full((worlds, most, self._receivers.shape[1]), -1)
-            tx.ravel()[places], rx.reshape(tx.size, -1)[places] = self._row, self._receivers
-        self._places, power_mw = places, np.zeros((tx.size, self.band.subchannels))
-        power_mw[places, fleet.subchannel[senders]] = fleet.power_mw[senders]
-        bits, mcs = _packet_arrays(tx.shape, self.settings.packet_bytes)
-        return Sent(tx, bits, power_mw.reshape(*tx.shape, -1), rx, mcs)
+            self._fleet.reserve(self._deciders, decision, self._slot)
+        self._burst = burst(self._fleet, self._fleet.send(self._slot), self._neighbours, self.settings)
+        return self._burst.sent
 
     def receive(self, sent: Sent, report: Report) -> None:
-        fleet, neighbours, senders, places = self._fleet, self._neighbours, self._senders, self._places
+        fleet, neighbours, (senders, world, row, places, receivers, _) = self._fleet, self._neighbours, self._burst
         outcome = report.outcome.reshape(sent.tx.size, -1).take(places, 0)
-        self._senses.record(senders, places, self._receivers, outcome, report)
+        self._senses.record(senders, places, receivers, outcome, report)
         delivered, latency_ms = outcome == _OK, fleet.offset[senders] + _ONE
         self._ledger.log(self._slot, senders, latency_ms, delivered)
         missed = np.add.reduce(neighbours.near.take(senders, 0) > delivered, 1, np.float64)
@@ -210,7 +189,7 @@ class BroadcastTask(Task):
             harm = rewards.harm(senders, places, fleet.subchannel[senders], neighbours, report)
         else:
             harm = np.zeros(len(senders))
-        self._packets = Packets(self.settings, self._shape, self._world, self._row, delivery, latency_ms, harm)
+        self._packets = Packets(self.settings, self._shape, world, row, delivery, latency_ms, harm)
         self._rewards = self._reward_fn(self._packets)
         self._earned += self._rewards.reward
         self._slot += 1
@@ -256,7 +235,7 @@ class BroadcastTask(Task):
     def lost(self, sent: Sent, report: Report) -> Bools:
         """A packet is lost if it missed most of the vehicles within 150 m."""
         lost = np.zeros(sent.tx.shape, bool)
-        lost.put(self._places, self._packets.delivery < 0.5)
+        lost.put(self._burst.places, self._packets.delivery < 0.5)
         return lost
 
     def view(self) -> BroadcastView:

@@ -13,7 +13,6 @@ class Choices:
         self.per_block, self._shape = per_block, shape
         vehicles, blocks = shape[2:]
         self.shape = (blocks, vehicles + 1) if per_block else (vehicles, blocks)
-        self._masked, self._mask = b"", np.empty(0, bool)
         self._one_hot = np.eye(vehicles + 1, vehicles, -1, bool) if per_block else np.eye(blocks, dtype=bool)
 
     def from_discrete(self, action: Ints) -> Bools:
@@ -48,11 +47,6 @@ class Choices:
 
     def mask(self, unfinished: Bools) -> Bools:
         """(W, A, H, K). A vehicle with nothing left needs no block; its one choice under `per_vehicle` is idle."""
-        if (content := unfinished.tobytes()) != self._masked:
-            self._masked, self._mask = content, self._useful(unfinished)
-        return self._mask
-
-    def _useful(self, unfinished: Bools) -> Bools:
         if self.per_block:
             useful = np.ones((*self._shape[:2], 1, self.shape[1]), bool)
             useful[:, :, 0, 1:] = unfinished

@@ -20,6 +20,16 @@ class Cells(NamedTuple):
     v2v_tx: Ints  # (W, A, P)
     v2v_rx: Ints  # (W, A, P)
 
+    def links(self) -> tuple[Ints, Ints]:
+        """The senders and the receivers (W, A, V + P): first the served vehicles' links, then the V2V pairs."""
+        stations = np.broadcast_to(self.stations[..., None], self.served.shape)
+        return np.concatenate([stations, self.v2v_tx], axis=2), np.concatenate([self.served, self.v2v_rx], axis=2)
+
+    def all_pairs(self) -> Ints:
+        """To each served vehicle, from every station and then from every V2V sender."""
+        senders = np.concatenate([self.stations, self.v2v_tx.reshape(len(self.stations), -1)], axis=1)
+        return pairs(senders[:, None, None], self.served[..., None])
+
 
 def traffic(settings: DownlinkSettings) -> Traffic:
     """Stations along a road that runs on for half a spacing beyond the outer ones."""

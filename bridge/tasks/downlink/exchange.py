@@ -1,10 +1,11 @@
 """What stations tell each other once, when an episode starts, from their vehicles' measurements of mean gains."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Floats, Ints
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
 
 LEAST_RATE = 1e-3  # bit/s/Hz
@@ -42,10 +43,17 @@ def exchange(view: DownlinkView) -> Exchange:
 
 def queued(need: Floats) -> Floats:
     """(W, A, V) each vehicle's `need` plus that of those in its cell who need less."""
-    order = need.argsort(axis=2, kind="stable") + np.arange(0, need.size, need.shape[2]).reshape(*need.shape[:2], 1)
+    order = need.argsort(2, "stable")
+    order += _cell_starts(need.shape)
     found = np.empty(need.shape, need.dtype)
-    found.put(order, need.take(order).cumsum(axis=2))
+    found.put(order, np.add.accumulate(need.take(order), 2))
     return found
+
+
+@lru_cache(maxsize=4)
+def _cell_starts(shape: tuple[int, ...]) -> Ints:
+    """For each place of (W, A, V), where its cell starts in the flattened array."""
+    return np.arange(shape[0] * shape[1] * shape[2]).reshape(shape) // shape[2] * shape[2]
 
 
 def _before(time: Floats) -> Floats:

@@ -171,3 +171,39 @@ class DownlinkOracle(NamedTuple):
     view: DownlinkView
     gain: Floats  # (W, A, V, A sending, X)
     noise_mw: Floats  # (W, A, V, X) with the interference of the V2V pairs
+
+
+def opening_view(
+    settings: DownlinkSettings,
+    band: Band,
+    slot: int,
+    present: Bools,
+    left_bits: Floats,
+    mean_gain: Floats,
+    v2v_block: Ints,
+) -> DownlinkView:
+    """Nothing sent yet. `present` and `left_bits` are (W, A, V + P): the served vehicles, and then the V2V pairs."""
+    vehicles, shape = mean_gain.shape[2], (*mean_gain.shape[:3], band.subchannels)
+    served, v2v = np.s_[:, :, :vehicles], np.s_[:, :, vehicles:]
+    snr, own = mean_gain * (settings.power_mw / band.noise_mw), np.eye(settings.stations, dtype=bool)[:, None]
+    mean_snr, nothing = (snr * own).sum(axis=3), np.zeros(present.shape)
+    return DownlinkView(
+        settings,
+        band,
+        slot=slot,
+        episode_slot=0,
+        reported_slots=0,
+        present=present[served],
+        mean_gain=mean_gain,
+        mean_snr=mean_snr,
+        mean_sinr=mean_snr / (1 + (snr * ~own).sum(axis=3)),
+        v2v_present=present[v2v],
+        v2v_block=np.broadcast_to(v2v_block, present[v2v].shape),
+        gain=np.broadcast_to((mean_gain * own).sum(axis=3, keepdims=True), shape),
+        left_bits=left_bits[served],
+        delivered_bits=nothing[served],
+        v2v_left_bits=left_bits[v2v],
+        v2v_delivered_bits=nothing[v2v],
+        blocks=np.broadcast_to(False, shape),
+        interference_mw=np.broadcast_to(band.noise_mw, shape),
+    )

@@ -1,6 +1,7 @@
 """What a station observes: F features of each of its choices, so that one small network can score them all."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
@@ -71,3 +72,10 @@ class Gain(Paper):
         obs = super().by_block(view)
         obs[:, :, :, 1:, -1] = ((np.log10(view.mean_snr.clip(1e-3)) / 2 - 2.2) * view.present)[:, :, None]
         return obs
+
+
+def prior_weights(observer: Callable[[DownlinkView], Singles], view: DownlinkView, by_choice: bool) -> Floats | None:
+    """(F,) for any observation that describes each choice. A user's has no prior."""
+    if isinstance(observer, Observer):
+        return observer.prior_weights(view)
+    return np.zeros(observer(view).shape[-1]) if by_choice else None

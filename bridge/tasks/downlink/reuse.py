@@ -9,8 +9,13 @@ from v2xlab.bridge.tasks.downlink.exchange import LEAST_RATE, exchange, queued
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, FADED, DownlinkView
 from v2xlab.bridge.tasks.downlink.observations import Observer, Singles
 
-SMOOTHING = 0.5  # the weight of the latest report in a block's running rate
+SMOOTHING = np.array(0.5, np.float32)  # the weight of the latest report in a block's running rate
 RATE_SCALE = 6.0  # bit/s/Hz
+# Numpy takes these faster than Python's numbers.
+_ZERO, _ONE, _STEEPNESS, _TWO, _FOUR, _FIVE, _LEAST_RATE = (
+    np.array(x, np.float32) for x in (0, 1, 1.5, 2, 4, 5, LEAST_RATE)
+)
+_OF_STATION = 7  # the features that silence has too
 
 
 class Reuse(Observer):
@@ -43,38 +48,38 @@ class Reuse(Observer):
         return np.array([weights.get(name, 0.0) for name in self.features])
 
     def by_block(self, view: DownlinkView) -> Singles:
-        settings, (worlds, stations, vehicles, blocks) = view.settings, view.blocks.shape
-        if not view.episode_slot:
+        settings, slot = view.settings, view.episode_slot
+        if not slot:
             self._begin(view)
         elif view.reported_slots:
-            self._follow(view, np.log2(self._signal_mw / view.interference_mw.astype(np.float32) + 1))
+            shannon = self._signal_mw / view.interference_mw.astype(np.float32)
+            shannon += _ONE
+            self._follow(view, np.log2(shannon, shannon))
 
-        left = (view.left_bits / settings.payload_bits).astype(np.float32)
-        unfinished, time_left = np.sign(left), max(EPISODE_SLOTS - view.episode_slot, 1) / EPISODE_SLOTS
+        left, own = (view.left_bits / self._payload_bits).astype(np.float32), self._columns
+        unfinished, time_left = np.sign(left), max(EPISODE_SLOTS - slot, 1) / EPISODE_SLOTS
+        if self._open != (content := unfinished.tobytes()):  # what changes only when a vehicle finishes
+            self._open, self._on_block = content, unfinished[..., None].repeat(view.band.subchannels, 3)
+            self._rate_scale = self._on_block / RATE_SCALE
+            self._own[:, :, 0, 1:, 9:11] = self._rates * unfinished[..., None]
         # The share of the time left that a vehicle needs at 1 bit/s/Hz, at its running rate, and after those before it.
-        asked = left * (view.payload_bits_per_hz / time_left)
-        need = asked / np.maximum(np.einsum("wavx->wav", self._rate) / blocks, LEAST_RATE)
+        asked = left * (self._payload_bits_per_hz / time_left)
+        need = asked / np.maximum(np.einsum("wavx->wav", self._rate) / self._blocks, _LEAST_RATE)
         in_turn = queued(need)
-        shared = in_turn if settings.allocation == "per_rb" else need
-        harm = self._harm[view.episode_slot]
-
-        own = np.zeros((worlds, stations, 1, vehicles + 1, len(self.features)), np.float32)
-        own[..., 3] = np.minimum(harm, 3)
-        own[..., 4] = 2 * time_left - 1
-        own[..., 5] = _around_one(np.einsum("wav->wa", need))[..., None, None]
-        link = own[:, :, 0, 1:]
-        link[..., 7] = (in_turn == need) * unfinished
-        link[..., 8] = left
-        link[..., 9:11] = self._rates * unfinished[..., None]
-        link[..., 11] = np.minimum(np.maximum(5 * asked / self._clear_rate - 4, 0), 1)
-        link[..., 12] = _around_one(shared) * unfinished
-        obs = self._fixed + own
-        links, rate = obs[:, :, :, 1:].swapaxes(2, 3), self._rate * (unfinished[..., None] / RATE_SCALE)
+        own["harm"][...], own["time_left"][...] = self._shown_harm[slot], 2 * time_left - 1
+        own["load"][...] = _around_one(np.einsum("wav->wa", need))[..., None]
+        own["first"][...], own["left"][...] = np.where(in_turn == need, unfinished, _ZERO), left
+        own["hopeless"][...] = np.minimum(np.maximum(_FIVE * asked / self._clear_rate - _FOUR, _ZERO), _ONE)
+        own["queued_need"][...] = _around_one(in_turn if settings.allocation == "per_rb" else need) * unfinished
+        obs = self._fixed + self._own
+        links, rate = obs[:, :, :, 1:].swapaxes(2, 3), self._rate * self._rate_scale
         links[..., 13] = rate
-        links[..., 14] = 2 * np.tanh(1.5 * (rate - harm * unfinished[..., None]))
+        rate -= self._harm[slot] * self._on_block
+        rate *= _STEEPNESS
+        links[..., 14] = _TWO * np.tanh(rate, rate)
         if settings.v2v_pairs:
             behind = view.v2v_left_bits / (settings.v2v_payload_bits * time_left)
-            on_block = view.v2v_block[..., None] == np.arange(blocks)
+            on_block = view.v2v_block[..., None] == np.arange(view.band.subchannels)
             obs[..., 6] = np.minimum((behind[..., None] * on_block).sum(axis=2), 2)[..., None]
         return obs
 
@@ -101,6 +106,14 @@ class Reuse(Observer):
             fixed[:, :, :, 1:, 1] = link % blocks == np.arange(blocks)[:, None]
         fixed[..., 2] = np.minimum(relief, 2)[..., None, None]
 
+        # What is the same on every block, filled in place through views made once.
+        self._own, self._open = np.zeros_like(fixed[:, :, :1]), b""
+        self._columns = {
+            name: self._own[:, :, 0, int(at >= _OF_STATION) :, at] for at, name in enumerate(self.features)
+        }
+        self._shown_harm, self._blocks = np.minimum(self._harm[..., 0], 3), np.array(blocks, np.float32)
+        self._payload_bits, self._payload_bits_per_hz = np.array(settings.payload_bits), view.payload_bits_per_hz
+
 
 class ReuseCqi(Reuse):
     """Also uses the coming fading of the station's own links, as the schedulers max-rate and proportional-fair do."""
@@ -126,6 +139,6 @@ class ReuseCqi(Reuse):
         self._shannon = np.log2(view.mean_sinr + 1).astype(np.float32)[..., None].repeat(view.band.subchannels, axis=3)
 
 
-def _around_one(need: Floats | Singles) -> Singles:
+def _around_one(need: Singles) -> Singles:
     """From -2 for nothing, through 0 for all the time that is left, to 2; steep where the deadline is in doubt."""
-    return 2 - 4 / (np.square(need) + 1)
+    return _TWO - _FOUR / (need * need + _ONE)

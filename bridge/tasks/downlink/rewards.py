@@ -6,6 +6,7 @@ from v2xlab.bridge.contracts import Bools, Floats, Rewards
 from v2xlab.bridge.tasks.downlink.exchange import queued
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
 
+_ZERO = np.array(0.0)
 _CLEAR_SHARE = 0.6  # of a link's time, in which `airtime` expects its neighbours to yield
 
 
@@ -22,20 +23,22 @@ def paper(view: DownlinkView, recurring: bool = False) -> Rewards:
         times = 1.0 + slots_left * (unsent_bits == 0)
 
     def terms(present: Bools, left_bits: Floats, delivered_bits: Floats, payload_bits: float) -> Floats:
-        finishing = (left_bits == 0) * times * (present if recurring else delivered_bits > 0)
-        if not slots_left:
-            finishing -= left_bits > 0
-        own = np.empty((*present.shape[:2], 2))
+        own = np.zeros((*present.shape[:2], 2))
         own[..., 0] = np.einsum("wav->wa", delivered_bits) * (settings.bits_weight / payload_bits)
-        own[..., 1] = np.einsum("wav->wa", finishing) * settings.finish_weight
+        finished = np.logical_and(present if recurring else delivered_bits, left_bits == _ZERO)
+        if np.count_nonzero(finished) or not slots_left:
+            finishing = finished * times
+            if not slots_left:
+                finishing -= left_bits > 0
+            own[..., 1] = np.einsum("wav->wa", finishing) * settings.finish_weight
         return own
 
     parts = terms(view.present, view.left_bits, view.delivered_bits, settings.payload_bits)
     if settings.v2v_pairs:
         v2v = terms(view.v2v_present, view.v2v_left_bits, view.v2v_delivered_bits, settings.v2v_payload_bits)
         parts += settings.v2v_weight * v2v
-    team = parts.reshape(len(parts), -1).sum(axis=1)
-    return Rewards(team[:, None].repeat(settings.stations, axis=1), parts, team)
+    team = np.add.reduce(parts.reshape(len(parts), -1), 1)
+    return Rewards(team[:, None].repeat(settings.stations, 1), parts, team)
 
 
 def airtime(view: DownlinkView) -> Rewards:
@@ -59,3 +62,7 @@ def airtime(view: DownlinkView) -> Rewards:
     own += settings.v2v_weight * v2v_slots
     team = own.sum(axis=1)
     return Rewards(team[:, None].repeat(settings.stations, axis=1), own[..., None], team)
+
+
+def added(one: Rewards, other: Rewards) -> Rewards:
+    return Rewards(*map(np.add, one, other))

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Mapping
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from operator import attrgetter
 from typing import Any, ClassVar
 
@@ -27,7 +27,13 @@ from v2xlab.bridge.contracts import (
 from v2xlab.bridge.tasks.base import Effort, Task, pairs, read_only
 from v2xlab.bridge.tasks.downlink import cells, metrics, observations, presets, rewards
 from v2xlab.bridge.tasks.downlink.actions import Choices
-from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkSettings, DownlinkView
+from v2xlab.bridge.tasks.downlink.model import (
+    EPISODE_SLOTS,
+    DownlinkOracle,
+    DownlinkSettings,
+    DownlinkView,
+    opening_view,
+)
 from v2xlab.bridge.tasks.downlink.reuse import Reuse, ReuseCqi
 
 _view_fields = attrgetter(*DownlinkView.__match_args__)
@@ -57,6 +63,8 @@ class DownlinkTask(Task):
         self._served, self._v2v = np.s_[:, :, :vehicles], np.s_[:, :, vehicles:]
         self._choices = Choices(settings.allocation == "per_rb", self._shape)
         self._agent_id = np.broadcast_to(np.arange(stations), (worlds, stations))
+        self._nobody = np.broadcast_to(False, (worlds, stations))
+        self._power_mw, self._noise_mw = np.array(settings.power_mw), np.array(band.noise_mw)
         self._payload_bits = np.repeat([settings.payload_bits, settings.v2v_payload_bits], [vehicles, v2v_pairs])
         self._v2v_block = np.arange(stations * v2v_pairs).reshape(stations, v2v_pairs) % band.subchannels
         self._v2v_mw = np.eye(band.subchannels)[self._v2v_block] * 10 ** (settings.v2v_power_dbm / 10)
@@ -80,11 +88,8 @@ class DownlinkTask(Task):
             },
         )
         self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
-        obs_shape, weights = self._observation_fn(self._view).shape[2:], None
-        if isinstance(self._observation_fn, observations.Observer):
-            weights = self._observation_fn.prior_weights(self._view)
-        elif obs_shape[:-1] == self._choices.shape:
-            weights = np.zeros(obs_shape[-1])
+        obs_shape = self._observation_fn(self._view).shape[2:]
+        weights = observations.prior_weights(self._observation_fn, self._view, obs_shape[:-1] == self._choices.shape)
         logits = np.zeros(self._choices.shape)
         logits[:, 0] -= self._choices.per_block  # silence
         self.spec = Spec(
@@ -119,46 +124,31 @@ class DownlinkTask(Task):
         self._scene_slot = scene.slot
 
     def begin_episode(self) -> None:
-        self._cells = stations, served, mean_gain, v2v_tx, v2v_rx = self._next_cells()
-        rx = np.concatenate([served, v2v_rx], axis=2)
-        tx = np.concatenate([np.broadcast_to(stations[..., None], served.shape), v2v_tx], axis=2)
+        self._cells = found = self._next_cells()
+        tx, rx = found.links()
         self._tx, self._rx = tx.reshape(self.worlds, -1), rx.reshape(self.worlds, -1, 1)
-        self._own_pairs = pairs(stations[..., None], served)
-        self._all_pairs: Ints | None = None
-        self._open(self._scene_slot, rx >= 0, mean_gain)
+        self._own_pairs = pairs(found.stations[..., None], found.served)
+        self._all_pairs = cache(found.all_pairs)
+        self._open(self._scene_slot, rx >= 0, found.mean_gain)
 
     def _open(self, slot: int, present: Bools, mean_gain: Floats) -> None:
         """Give a payload to the links that are `present` (W, A, V + P)."""
-        settings, served, v2v = self.settings, self._served, self._v2v
-        self._present, self._left_bits = present, present * self._payload_bits
+        self._left_bits = present * self._payload_bits
         self._open_slots = np.zeros(present.shape)  # those that began with bits left
-        self._running: Bools = np.logical_or.reduce(present, (1, 2))
         self._return = np.zeros(self._shape[:2])
         self._unanswered: deque[tuple[Bools, Floats, Floats]] = deque()
         self._settled: list[Rewards] = []
         self._late = False
-        snr, own = mean_gain * (settings.power_mw / self.band.noise_mw), np.eye(settings.stations, dtype=bool)[:, None]
-        mean_snr, nothing = (snr * own).sum(axis=3), np.zeros(present.shape)
-        self._view = DownlinkView(
-            settings,
-            self.band,
-            slot=slot,
-            episode_slot=0,
-            reported_slots=0,
-            present=present[served],
-            mean_gain=mean_gain,
-            mean_snr=mean_snr,
-            mean_sinr=mean_snr / (1 + (snr * ~own).sum(axis=3)),
-            v2v_present=present[v2v],
-            v2v_block=np.broadcast_to(self._v2v_block, present[v2v].shape),
-            gain=np.broadcast_to((mean_gain * own).sum(axis=3, keepdims=True), self._shape),
-            left_bits=self._left_bits[served],
-            delivered_bits=nothing[served],
-            v2v_left_bits=self._left_bits[v2v],
-            v2v_delivered_bits=nothing[v2v],
-            blocks=np.broadcast_to(False, self._shape),
-            interference_mw=np.broadcast_to(self.band.noise_mw, self._shape),
-        )
+        self._view = opening_view(self.settings, self.band, slot, present, self._left_bits, mean_gain, self._v2v_block)
+        self._find_unfinished()
+
+    def _find_unfinished(self) -> None:
+        """What changes only when a link finishes."""
+        self._unfinished_count, unfinished = np.count_nonzero(self._left_bits), self._left_bits > 0
+        self._unfinished, self._mask = unfinished.astype(np.float64), self._choices.mask(unfinished[self._served])
+        self._wanted = unfinished[self._served][..., None].repeat(self.band.subchannels, 3)
+        running = np.logical_or.reduce(unfinished, (1, 2))[:, None].repeat(self.settings.stations, 1)
+        self._running, self._ended, self._all_run = read_only(running), read_only(~running), running.all()
 
     def decode(self, action: Any, form: Form) -> Bools:
         if form == "discrete":
@@ -169,8 +159,9 @@ class DownlinkTask(Task):
 
     def send(self, decision: Bools) -> Sent:
         view = self._view
-        blocks = np.logical_and(decision, view.unfinished[..., None], order="C")
-        power_mw = blocks * self.settings.power_mw
+        blocks = np.logical_and(decision, self._wanted, order="C")
+        power_mw = blocks.astype(np.float64)
+        power_mw *= self._power_mw
         self._unanswered.append((blocks, power_mw, view.gain))
         if self.settings.v2v_pairs:
             power_mw = np.concatenate([power_mw, self._pairs_mw()], axis=2)
@@ -192,21 +183,23 @@ class DownlinkTask(Task):
             heard_mw = report.interference_mw.reshape(*before.shape, -1)[served] - own_cell_mw
         else:
             heard_mw = report.from_others_mw.reshape(*before.shape, -1)[served]
-        view.interference_mw = np.maximum(heard_mw, self.band.noise_mw)
+        view.interference_mw = np.maximum(heard_mw, self._noise_mw)
         # On a late radio the bits still in flight were offered again.
         delivered = np.minimum(report.bits.reshape(before.shape), before)
         self._left_bits = left = before - delivered
-        self._open_slots += before > 0
+        self._open_slots += self._unfinished
         view.left_bits, view.delivered_bits = left[served], delivered[served]
         view.v2v_left_bits, view.v2v_delivered_bits = left[v2v], delivered[v2v]
         view.reported_slots += 1
 
-        reward, parts, team = self._reward_fn(view)
-        if np.count_nonzero(running := self._running) < self.worlds:
-            reward, parts, team = reward * running[:, None], parts * running[:, None, None], team * running
-        self._settled.append(Rewards(reward, parts, team))
-        self._return += reward
-        self._running = np.logical_or.reduce(left > 0, (1, 2))
+        found = self._reward_fn(view)
+        if not self._all_run:
+            running = self._running
+            found = Rewards(found.reward * running, found.parts * running[..., None], found.team * running[:, 0])
+        self._settled.append(found)
+        self._return += found.reward
+        if np.count_nonzero(left) != self._unfinished_count:
+            self._find_unfinished()
 
     def observe(self, gains: GainsOf) -> Step:
         view, settled = self._view, tuple(self._settled)
@@ -214,10 +207,8 @@ class DownlinkTask(Task):
         self._late |= view.reported_slots < view.episode_slot or len(settled) > 1
         if not (over := view.episode_slot == EPISODE_SLOTS):  # or else the rows may have changed hands
             view.gain = gains(self._own_pairs).now.reshape(self._shape)
-        reward, parts, team = reduce(_add, settled or [self._no_rewards])
-        self._mask = self._choices.mask(view.unfinished)
-        running = self._running[:, None].repeat(self.settings.stations, axis=1)
-        nobody = np.zeros(running.shape, bool)
+        reward, parts, team = reduce(rewards.added, settled or [self._no_rewards])
+        running, nobody = self._running, self._nobody
         return Step(
             view.slot,
             self._layouts,
@@ -226,7 +217,7 @@ class DownlinkTask(Task):
             self._agent_id,
             nobody if over else running,
             reward,
-            ~running,
+            self._ended,
             running if over else nobody,
             parts,
             team,
@@ -249,17 +240,10 @@ class DownlinkTask(Task):
         return DownlinkView(*map(read_only, _view_fields(self._view)))
 
     def oracle(self, gains: GainsOf) -> DownlinkOracle:
-        (worlds, stations, vehicles, blocks), found = self._shape, self._cells
-        if self._all_pairs is None:
-            senders = np.concatenate([found.stations, found.v2v_tx.reshape(worlds, -1)], axis=1)
-            self._all_pairs = pairs(senders[:, None, None], found.served[..., None])
-        now = read_only(gains(self._all_pairs).now).reshape(worlds, stations, vehicles, -1, blocks)
+        worlds, stations, vehicles, blocks = self._shape
+        now = read_only(gains(self._all_pairs()).now).reshape(worlds, stations, vehicles, -1, blocks)
         noise_mw = np.broadcast_to(self.band.noise_mw, self._shape)
         if self.settings.v2v_pairs:
             pairs_mw = self._pairs_mw().reshape(worlds, 1, 1, -1, blocks)
             noise_mw = noise_mw + (now[:, :, :, stations:] * pairs_mw).sum(axis=3)
         return DownlinkOracle(self.view(), now[:, :, :, :stations], noise_mw)
-
-
-def _add(one: Rewards, other: Rewards) -> Rewards:
-    return Rewards(*map(np.add, one, other))

@@ -13,7 +13,11 @@ import numpy as np
 
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import SLOT_S, Band, Floats, Ints
-from v2xlab.bridge.tasks.platoon.model import PERIOD_SLOTS, PlatoonSettings
+from v2xlab.bridge.tasks.platoon.model import MAX_POWER_MW, PERIOD_SLOTS, PlatoonSettings
+
+# The edge node answers at 46 dBm. Its 18 dBi antenna and a vehicle's noise figure leave the downlink 6 dB above the
+# uplink, which has the roadside unit's 8 dBi and noise figure.
+_DOWNLINK_MW = 10 ** ((46 + 6) / 10)
 
 _Job = tuple[int, int, float]  # the slots in which it reaches the leader and in which it was born; its response, ms
 
@@ -43,6 +47,11 @@ def clear_rate_bps(settings: PlatoonSettings, band: Band, received_mw: Floats) -
     """On one subchannel, without interference."""
     snr = received_mw / (band.noise_mw * 10 ** (settings.link_loss_db / 10))
     return np.minimum(band.subchannel_hz / np.log(2) * np.log1p(snr), band.subchannel_hz * settings.link_bits_per_hz)
+
+
+def clear_rates_bps(settings: PlatoonSettings, band: Band, one_gap_gain: Floats, v2i_gain: Floats) -> Floats:
+    """(2, ...) from a vehicle to the next, and from the edge node to a leader."""
+    return clear_rate_bps(settings, band, np.array([one_gap_gain * MAX_POWER_MW, v2i_gain * _DOWNLINK_MW]))
 
 
 def jobs_waiting(backlog_bits: Floats, settings: PlatoonSettings) -> Floats:

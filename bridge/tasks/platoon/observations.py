@@ -19,6 +19,7 @@ TURN_SCALE = 2.0
 _AGE = np.log(np.arange(MAX_AOI_MS + 1).clip(1)) - 1
 _LAG_PER_LEFT, _LEAST_LAG, _MOST_LAG = np.array(5.0), np.array(-2.0), np.array(4.0)
 _PACE = [np.array(15 * paced_cam_left(slot)) for slot in range(PERIOD_SLOTS + 1)]
+_LATE_SLOT = sum(bool(-pace <= _LEAST_LAG) for pace in _PACE)  # before it, a delivered CAM has the least lag anyway
 
 
 class Observer:
@@ -84,7 +85,8 @@ class Observer:
         if "turn" in rows:
             lag = left * _LAG_PER_LEFT
             lag -= _PACE[view.episode_slot]
-            np.putmask(lag, view.cam_done, _LEAST_LAG)
+            if view.episode_slot >= _LATE_SLOT:
+                np.putmask(lag, view.cam_done, _LEAST_LAG)
             np.minimum(np.maximum(lag, _LEAST_LAG), _MOST_LAG, out=rows["lag"])
             leaders, subchannels = self._shape
             first = subchannels * view.slot % leaders

@@ -18,6 +18,8 @@ LAST_CALL_SLOT = 94
 LAG_SCALE = 0.12  # a CAM this far ahead of its pace owes nothing; this far behind, its bits are 8 times as dear
 OWN_SHARE = 0.25  # of a leader's own part of the team's reward, that its local critics get besides
 _ZERO, _TEAM_PER_OWN = np.array(0.0), np.array(1 / OWN_SHARE)
+# Before this slot, a CAM with nothing left owes nothing anyway.
+_LATE_SLOT = sum(paced_cam_left(slot) >= LAG_SCALE for slot in range(PERIOD_SLOTS))
 _AGE_COST = -0.03 * OWN_SHARE * np.arange(MAX_AOI_MS + 1).clip(max=20)
 
 
@@ -78,7 +80,8 @@ class Urgency:
     def _debt_of(self, cam_bits: Floats, done: Bools, slots_played: int) -> Floats:
         """weight x max(0, LAG_SCALE + lag)^4 until the CAM is delivered, then 0."""
         debt = np.maximum(cam_bits - self._owed_from_bits[slots_played], _ZERO)
-        np.putmask(debt, done, _ZERO)
+        if slots_played >= _LATE_SLOT:
+            np.putmask(debt, done, _ZERO)
         debt *= debt
         debt *= debt
         debt *= self._weight

@@ -2,9 +2,21 @@
 
 import numpy as np
 
-from v2xlab.bridge.contracts import Floats, GainsOf, Ints, Kind, Scene
+from v2xlab.bridge.contracts import Floats, GainsOf, Ints, Kind, Scene, Traffic
 from v2xlab.bridge.tasks.base import pairs
-from v2xlab.bridge.tasks.platoon.model import PlatoonView
+from v2xlab.bridge.tasks.platoon.model import PlatoonSettings, PlatoonView
+
+
+def traffic(settings: PlatoonSettings) -> Traffic:
+    return Traffic(
+        settings.platoons,
+        settings.platoon_size,
+        settings.gap_m,
+        settings.min_speed_mps,
+        settings.max_speed_mps,
+        driven=settings.closed_loop,
+        stations=settings.stations,
+    )
 
 
 class Roles:

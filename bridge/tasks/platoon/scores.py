@@ -3,7 +3,17 @@
 import numpy as np
 
 from v2xlab.bridge.contracts import SLOT_S, Bools, Floats, Ints
-from v2xlab.bridge.tasks.platoon.model import MAX_AOI_MS, PERIOD_SLOTS
+from v2xlab.bridge.tasks.platoon.model import MAX_AOI_MS, PERIOD_SLOTS, PlatoonSettings
+
+
+def least_aoi_ms(settings: PlatoonSettings) -> float:
+    """The mean age that no agent can beat. With a threshold above 0 dB one update at most gets through on a subchannel
+    at each roadside unit, which limits how many leaders have each age.
+    """
+    if settings.v2i_bits_per_hz < 1:
+        return 1.0
+    ages_ms = np.arange(settings.platoons) // (settings.subchannels * settings.stations) + 1
+    return float(np.minimum(ages_ms, MAX_AOI_MS).mean())
 
 
 class Scores:

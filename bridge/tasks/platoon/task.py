@@ -22,15 +22,13 @@ from v2xlab.bridge.contracts import (
     Sent,
     Spec,
     Step,
-    Traffic,
 )
 from v2xlab.bridge.tasks.base import Task, read_only
 from v2xlab.bridge.tasks.platoon import actions, prior, rewards
-from v2xlab.bridge.tasks.platoon.edge import EdgeQueues, clear_rate_bps
+from v2xlab.bridge.tasks.platoon.edge import EdgeQueues, clear_rates_bps
 from v2xlab.bridge.tasks.platoon.loop import ClosedLoop
 from v2xlab.bridge.tasks.platoon.model import (
     MAX_AOI_MS,
-    MAX_POWER_MW,
     PERIOD_SLOTS,
     SILENT,
     V2I,
@@ -42,17 +40,13 @@ from v2xlab.bridge.tasks.platoon.model import (
 )
 from v2xlab.bridge.tasks.platoon.observations import Observer
 from v2xlab.bridge.tasks.platoon.presets import CLOSED_LOOP_EFFORT, PRESETS, defaults
-from v2xlab.bridge.tasks.platoon.roles import Roles
-from v2xlab.bridge.tasks.platoon.scores import Scores
+from v2xlab.bridge.tasks.platoon.roles import Roles, traffic
+from v2xlab.bridge.tasks.platoon.scores import Scores, least_aoi_ms
 
 # With one world the cost is the number of numpy calls. Those on arrays of one shape and type, or with an array of
 # no dimensions, take a third as long as those that broadcast or convert.
 _ZERO, _FRESH_MS = np.array(0.0), np.array(1)
 _OLDER_MS = np.arange(1, MAX_AOI_MS + 2).clip(max=MAX_AOI_MS)
-
-# The edge node answers at 46 dBm. Its 18 dBi antenna and a vehicle's noise figure leave the downlink 6 dB above the
-# uplink, which has the roadside unit's 8 dBi and noise figure.
-_DOWNLINK_MW = 10 ** ((46 + 6) / 10)
 
 _USERS_MAPS = ("buildings", "road graph")  # as `Terrain.sight`; there other traffic can stretch a platoon
 _view_fields = attrgetter(*PlatoonView.__match_args__)
@@ -71,15 +65,7 @@ class PlatoonTask(Task):
     def __init__(self, settings: PlatoonSettings, worlds: int, band: Band) -> None:
         super().__init__(settings, worlds, band)
         platoons, followers = settings.platoons, settings.platoon_size - 1
-        self.traffic = Traffic(
-            platoons,
-            settings.platoon_size,
-            settings.gap_m,
-            settings.min_speed_mps,
-            settings.max_speed_mps,
-            driven=settings.closed_loop,
-            stations=settings.stations,
-        )
+        self.traffic = traffic(settings)
         if settings.closed_loop:
             self.effort = CLOSED_LOOP_EFFORT
         self._shape = shape = (worlds, platoons)
@@ -165,8 +151,7 @@ class PlatoonTask(Task):
         # A slot's row holds what arrives in it until the slot is played, and then the queues after it.
         self._queue_log = np.zeros((PERIOD_SLOTS, 2, *self._shape))
         if self._edge:
-            received_mw = np.array([self._roles.one_gap_gain * MAX_POWER_MW, view.mean_v2i_gain * _DOWNLINK_MW])
-            clear_bps = clear_rate_bps(self.settings, self.band, received_mw)
+            clear_bps = clear_rates_bps(self.settings, self.band, self._roles.one_gap_gain, view.mean_v2i_gain)
             jobs = self._edge.begin(view.slot, clear_bps[0], clear_bps[1], same_episode=self._scores.periods > 0)
             self._queue_log[:, V2I] = jobs.reshape(PERIOD_SLOTS, *self._shape) * self.settings.mec_job_bits
         if self._scene.terrain.sight in _USERS_MAPS:
@@ -247,13 +232,7 @@ class PlatoonTask(Task):
         return found | ({"shortest_gap_m": self._loop.gap_m.min(axis=2)} if self._loop else {})
 
     def bounds(self) -> dict[str, float]:
-        """With a threshold above 0 dB one update at most gets through on a subchannel at each roadside unit, which
-        limits how many leaders have each age.
-        """
-        if self.settings.v2i_bits_per_hz < 1:
-            return {"aoi_ms": 1.0}
-        ages_ms = np.arange(self.settings.platoons) // (self.band.subchannels * self.settings.stations) + 1
-        return {"aoi_ms": float(np.minimum(ages_ms, MAX_AOI_MS).mean())}
+        return {"aoi_ms": least_aoi_ms(self.settings)}
 
     def links(self) -> int:
         return self.spec.agents * (self.traffic.vehicles + self.traffic.stations - 1)
