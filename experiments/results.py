@@ -31,10 +31,10 @@ class Figure(Settings):
     y: str = Field(description="A metric, or in learning curves `learner.NAME`. One that is a curve takes x='agent'.")
     where: dict[str, Any] = Field(default={}, description="Swept settings, each with the value or values to keep.")
     agents: list[str] | None = Field(default=None, description="The entries to draw; all by default.")
-    yscale: Literal["linear", "log"] = Field("linear", description="Of the vertical axis.")
-    xlabel: str | None = Field(None, description="By default the name with its unit.")
-    ylabel: str | None = Field(None, description="By default the name with its unit.")
-    caption: str = Field("", description="Shown with the figure in the report.")
+    yscale: Literal["linear", "log"] = Field(default="linear", description="Of the vertical axis.")
+    xlabel: str | None = Field(default=None, description="By default the name with its unit.")
+    ylabel: str | None = Field(default=None, description="By default the name with its unit.")
+    caption: str = Field(default="", description="Shown with the figure in the report.")
 
     def shows(self, cell: "Cell") -> bool:
         """A setting that the cell's entry does not have, such as a learner's for a scheduler, excludes nothing."""
