@@ -47,7 +47,7 @@ def test_the_reward_and_the_observation_are_what_their_formulas_say(platoon):
     # The first has sent an update at 1 W, the second is 100 ms old, and both are one slot behind with the CAM.
     cost = np.array([1 / 20 + 0.2, 1]) + 5 / 90
     np.testing.assert_allclose(step.reward[0], -cost - cost.mean())
-    np.testing.assert_allclose(step.obs[0, :, 2:5], [[0, 1, 0.99], [np.log(100), 1, 0.99]], rtol=1e-6)
+    np.testing.assert_allclose(step.obs[0, :, 1:3], [[0, 1 / 9], [np.log(10), 1 / 9]], rtol=1e-6)
 
 
 def test_the_scheduler_beats_round_robin(cli):
@@ -129,6 +129,14 @@ def test_a_task_of_ones_own_takes_another_reward_and_observation(fallback):
     step = env.step(np.ones((1, 12), int))
     assert (step.reward == 2).all()
     assert step.obs.shape[2:] == env.spec.obs_shape == (2,)
+
+
+def test_a_task_may_offer_the_3gpp_preset(cli, edit):
+    presets = '{"standard": {}, "3gpp": {"channel.subchannel_hz": 1.8e6, "channel.noise_dbm": -104}}'
+    edit("my_task.py", "    shares =", f"    presets = {presets}\n    shares =")
+    found = cli(f"eval {TASK} --agent random --episodes 2 --preset 3gpp --json")
+    assert found["settings"]["channel.link"] == "blocks"
+    assert 0 < means(found)["delivery"] <= 1
 
 
 @pytest.fixture(scope="module")
