@@ -51,11 +51,10 @@ class OwnLoss:
         distance_m = np.array([10.0, 50.0, 100.0, 300.0])
         position_m = np.zeros((2, 4, 3)) + 1.5
         position_m[1, :, 0] = distance_m
-        columns = distance_m, position_m, distance_m == 100, distance_m == 300, 40 + 25 * np.log10(distance_m)
 
         def some(part: slice) -> Floats:
-            distance_m, position_m, v2i, hidden, db = (c[:, part] if c.ndim > 1 else c[part] for c in columns)
-            return self(Paths(distance_m.copy(), position_m.copy(), v2i, hidden, db.copy(), carrier_ghz, False))
+            own_m, ends_m = distance_m[part].copy(), position_m[:, part].copy()
+            return self(Paths(own_m, ends_m, own_m == 100, own_m == 300, 40 + 25 * np.log10(own_m), carrier_ghz, False))
 
         with blamed(self._name):
             together, apart = some(slice(None)), np.append(some(slice(1)), some(slice(1, None)))

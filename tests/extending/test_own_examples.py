@@ -61,7 +61,7 @@ def test_the_scheduler_beats_round_robin(cli):
 
 @pytest.mark.slow
 def test_mappo_beats_random_on_the_task_and_the_run_outlives_the_file(cli, home):
-    found = cli(f"train {TASK} --agent mappo --slots 38400 --episodes 64 --out run --json")
+    found = cli(f"train {TASK} --agent mappo --episodes 64 --out run --json")
     assert found["metrics"]["delivery"]["low"] > found["baselines"]["random"]["delivery"]["high"] + 0.03
     (home / "my_task.py").unlink()
     assert cli("eval run --json", radio="")["metrics"] == found["metrics"]

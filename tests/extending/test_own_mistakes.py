@@ -78,7 +78,7 @@ def test_an_edited_file_does_not_resume_a_run(cli, edit):
     line = f"{COMMANDS['my_reward.py']} --slots 100 --worlds 1 --episodes 1 --resume --json"
     first = cli(line)
     edit("my_reward.py", "0.2 * watts", "2 * watts")
-    assert "--resume --out run" in cli(line, refused=True)
+    assert "my_reward.py:frugal was edited after the run" in cli(line, refused=True)
     assert cli("eval run --json", radio="")["metrics"] == first["metrics"]
 
 
