@@ -8,12 +8,9 @@ import pytest
 
 import v2xlab
 
-# Libraries are imported in the tests, so that collecting stays quick. What they warn of while loading is their own.
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.filterwarnings("error"),
-    pytest.mark.filterwarnings("ignore:`torch.jit.script.*deprecated:DeprecationWarning"),
-]
+pytestmark = pytest.mark.slow  # the tests import the libraries themselves, so that collecting stays quick
+# The exception is torch's complaint about a library's code, as that loads.
+strictly = pytest.mark.filterwarnings("error", "ignore:`torch.jit.script.*deprecated:DeprecationWarning")
 every_task = pytest.mark.parametrize(
     ("task", "settings"), [("platoon", {}), ("downlink", {}), ("broadcast", {"density_per_km": 3})]
 )
@@ -22,6 +19,7 @@ every_form = pytest.mark.parametrize("actions", ["discrete", "continuous"])
 
 @every_task
 @every_form
+@strictly
 def test_f21_stable_baselines_accepts_the_central_view_and_trains_on_a_batch(fallback, task, settings, actions):
     from sb3_contrib import MaskablePPO
     from stable_baselines3 import PPO
@@ -37,6 +35,7 @@ def test_f21_stable_baselines_accepts_the_central_view_and_trains_on_a_batch(fal
         assert model.num_timesteps == 8 * (env.core.spec.agents if per_agent else 1) and env.core.seed == 7
 
 
+@strictly
 def test_f21_stable_baselines_gets_time_limits_last_observations_and_no_warm_up_scored(fallback, platoon):
     from stable_baselines3.common.evaluation import evaluate_policy
 
@@ -69,12 +68,14 @@ def test_f21_stable_baselines_gets_time_limits_last_observations_and_no_warm_up_
 
 @every_task
 @every_form
+@strictly
 def test_f21_torchrl_accepts_the_batched_view(fallback, task, settings, actions):
     from torchrl.envs.utils import check_env_specs
 
     check_env_specs(v2xlab.torchrl_env(task, worlds=2, actions=actions, **settings, **fallback))
 
 
+@strictly
 def test_f21_a_torchrl_rollout_is_the_core_and_its_time_limits_only_truncate(fallback, platoon):
     env, core = v2xlab.torchrl_env("platoon", worlds=2, **fallback), platoon(worlds=2)
     env.set_seed(4)
