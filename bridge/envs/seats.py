@@ -36,9 +36,12 @@ class Seats:
 
     def action_space(self, agents: int) -> spaces.Space[Any]:
         """The actions of `agents` agents, side by side."""
+        (heads, choices), controls = self.core.spec.choices, self.core.spec.controls
+        if not (heads if self.discrete else controls):
+            lacking, other = ("discrete", "continuous") if self.discrete else ("continuous", "discrete")
+            raise ConfigError(f"This task has no {lacking} actions. Give actions={other!r}.")
         if not self.discrete:
-            return spaces.Box(-1.0, 1.0, (agents * self.core.spec.controls,), np.float32)
-        heads, choices = self.core.spec.choices
+            return spaces.Box(-1.0, 1.0, (agents * controls,), np.float32)
         return spaces.Discrete(choices) if agents * heads == 1 else spaces.MultiDiscrete([choices] * (agents * heads))
 
     def padded(self, array: NDArray[Any], fill: Any = 0) -> NDArray[Any]:

@@ -73,7 +73,7 @@ class VectorView(VectorEnv[Obs, Any, Any]):
         obs, reward, info = self._obs(), own.ravel() if self._per_agent else mean, self._info()
         if not self.core.done:
             return obs, reward, nobody, nobody.copy(), info
-        terminated = self._batch.terminated().reshape(self.num_envs, -1).all(axis=1)
+        terminated: Bools = np.all(self._batch.terminated().reshape(self.num_envs, -1), axis=1)
         self._reset_due = self.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP
         if self.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP:
             final = self._flagged({"final_obs": obs, "final_info": info})

@@ -1,5 +1,7 @@
 """The Gymnasium vector view, against Gymnasium's own batching of single worlds and against the core."""
 
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -102,6 +104,7 @@ def test_without_autoreset_only_all_worlds_can_be_reset(fallback):
         ({"num_envs": 64, "per_agent": True}, "multiple of the 7 agents"),
         ({"num_envs": 0}, "from 1"),
         ({"worlds": 4}, "Leave worlds out"),
+        ({"task": f"{Path(__file__).parents[2]}/examples/my_task.py:Upload", "actions": "continuous"}, "no continuous"),
         ({"render_mode": "rgb_array"}, "no pictures"),
     ],
 )

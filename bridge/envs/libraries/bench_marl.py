@@ -21,8 +21,7 @@ class BenchMarlTask(TaskClass):  # type: ignore[misc]
             raise ConfigError(f"The experiment's {_FROM_EXPERIMENT[key]} decides {key}. Leave it out of the task.")
         max_agents = settings.get("max_agents")
         core = Seats(task, max_agents, {key: value for key, value in settings.items() if key != "max_agents"}).core
-        # BenchMARL puts the name into a folder's.
-        super().__init__(core.config.task.rpartition(":")[2], settings)
+        super().__init__(type(core.task).__name__, settings)  # it goes into a folder's name, so it must be no path
         self._task, self._spec = task, core.spec
         self._longest_slots = max(core.spec.episode_slots, core.task.warm_up_slots)
 
