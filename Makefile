@@ -58,16 +58,16 @@ $(BIN)/pip:
 	@echo "Making .venv"
 	@$(PYTHON) -m venv .venv
 
-# Enough for the fallback: everything but SUMO itself. The list is complete, and --no-deps keeps out torchvision and the
-# other packages that BenchMARL asks for and does not need to train.
+# Enough for the fallback: everything but SUMO itself and BenchMARL.
 $(BIN)/v2xlab: | $(BIN)/pip
 	@echo "Installing the Python packages in constraints.txt, which takes a few minutes"
-	@grep -Ev '^(eclipse-sumo|sumo-data)==' constraints.txt > .venv/fallback.txt
-	@$(PIP) --no-deps --requirement .venv/fallback.txt
+	@grep -Ev '^(eclipse-sumo|sumo-data|benchmarl)==' constraints.txt > .venv/fallback.txt
+	@$(PIP) --requirement .venv/fallback.txt
 	@$(PIP) --no-deps --editable .
 
+# BenchMARL asks for torchvision, av and Hydra, and trains without them. PyPI's torchvision suits only PyPI's torch.
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/v2xlab
 	@echo "Installing SUMO and whatever else pyproject.toml needs"
 	@$(PIP) --constraint constraints.txt --editable '.[dev]'
-	@$(PIP) --constraint constraints.txt --no-deps benchmarl tqdm
+	@$(PIP) --constraint constraints.txt --no-deps benchmarl pyyaml tqdm
 	@touch $@
