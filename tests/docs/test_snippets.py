@@ -11,6 +11,7 @@ import pytest
 
 from v2xlab.bridge.mobility.sumo import install
 from v2xlab.experiments.cli import main
+from v2xlab.experiments.report import figures
 from v2xlab.experiments.sweeps import cost
 
 pytestmark = [pytest.mark.ns3, pytest.mark.sumo, pytest.mark.slow]
@@ -75,7 +76,9 @@ def test_the_page_runs(runnable, town, tmp_path, monkeypatch):
     shutil.copytree(runnable.root / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(cost, "seconds_by_run", lambda *_: {})  # a dry run's timing takes seconds for each learner
+    # Two budgets that have no option, each of seconds a command. tests/experiments/ spends them in full.
+    monkeypatch.setattr(cost, "seconds_by_run", lambda *_: {})
+    monkeypatch.setattr(figures, "default_figures", lambda results, every=figures.default_figures: every(results)[:1])
     names = {"__name__": "__main__"}
     try:
         for block in runnable.blocks:
