@@ -82,6 +82,11 @@ class Learner(Agent):
 
     device = "cpu"
 
+    @classmethod
+    def memory_bytes(cls, spec: Spec, settings: Any, worlds: int) -> int:
+        """About the most that training takes besides the worlds, so that too much is refused or warned of."""
+        return 0
+
     @abstractmethod
     def update(self, batch: Batch) -> Mapping[str, float] | None:
         """Learn from one slot. Figures that it returns, such as losses, are logged."""

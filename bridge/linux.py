@@ -1,5 +1,6 @@
 """Every call that only Linux has. Each function answers None elsewhere, and its caller takes a portable path."""
 
+import contextlib
 import functools
 import os
 import shutil
@@ -30,6 +31,19 @@ def allowed_cores() -> int | None:
     except (OSError, ValueError):  # no cgroup v2, or a quota of "max"
         return cores
     return max(1, min(cores, quota // period))
+
+
+def allowed_memory_bytes(root: Path = Path("/")) -> int | None:
+    """The limit that a container or Slurm sets with cgroup v2, on this process's group or on one above it."""
+    try:
+        group = Path((root / "proc/self/cgroup").read_text().rpartition("0::/")[2].strip())
+    except OSError:
+        return None
+    limits = []
+    for folder in (group, *group.parents):
+        with contextlib.suppress(OSError, ValueError):  # no such controller, or a limit of "max"
+            limits.append(int((root / "sys/fs/cgroup" / folder / "memory.max").read_text()))
+    return min(limits, default=None)
 
 
 def memory_file() -> int | None:

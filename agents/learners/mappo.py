@@ -11,6 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
+from v2xlab.agents.learners import footprint
 from v2xlab.agents.learners.choices import ByChoice, features_of, summary, usual_widths
 from v2xlab.agents.learners.decisions import Columns, Decisions
 from v2xlab.agents.learners.networks import Prior, Stack, Widths, as_input, masked, sample
@@ -76,6 +77,14 @@ class Mappo(Learner):
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
         of_task = {"gamma": spec.discount, "widths": usual_widths(spec)} | ({} if spec.fixed_team else _RARE_DECISIONS)
         return super().settings_for(spec, {**of_task, **values})
+
+    @classmethod
+    def memory_bytes(cls, spec: Spec, settings: MappoSettings, worlds: int) -> int:
+        decisions = settings.rollout_slots + worlds * spec.agents
+        if spec.fixed_team:
+            decisions = min(math.ceil(settings.rollout_slots / worlds), spec.episode_slots) * worlds * spec.agents
+        # The whole rollout goes through the actor at once, but without gradients.
+        return footprint.stored(spec, decisions) + footprint.networks(spec, settings.widths, 2, True, decisions // 3)
 
     def __init__(self, spec: Spec, settings: MappoSettings, seed: int) -> None:
         super().__init__(spec, settings, seed)

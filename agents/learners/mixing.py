@@ -11,6 +11,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
+from v2xlab.agents.learners import footprint
 from v2xlab.agents.learners.choices import features_of, scorer, summary, usual_widths
 from v2xlab.agents.learners.networks import Prior, Stack, Widths, frozen_copy, masked
 from v2xlab.agents.learners.replay import Replay
@@ -73,6 +74,11 @@ class MixingLearner(Learner):
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
         return super().settings_for(spec, {"gamma": spec.discount, "widths": usual_widths(spec), **values})
+
+    @classmethod
+    def memory_bytes(cls, spec: Spec, settings: MixingSettings, worlds: int) -> int:
+        networks = footprint.networks(spec, settings.widths, 2, settings.shared, settings.batch * spec.agents)
+        return networks + footprint.replay(spec, settings.replay_slots)
 
     def __init__(self, spec: Spec, settings: MixingSettings, seed: int, each: int, common: int) -> None:
         super().__init__(spec, settings, seed)

@@ -8,11 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+MAX_BYTES = 2**30
+
 
 class Replay:
     """The latest `capacity` rows of named arrays, or as many as fit in `max_bytes`. Floats are kept as float32."""
 
-    def __init__(self, capacity: int, max_bytes: int = 2**30) -> None:
+    def __init__(self, capacity: int, max_bytes: int = MAX_BYTES) -> None:
         self.capacity, self._max_bytes = capacity, max_bytes
         self.added, self._device = 0, "cpu"
         self.columns: dict[str, Tensor] = {}
@@ -32,7 +34,7 @@ class Replay:
                 return
             arrays = {name: array[keep] for name, array in arrays.items()}
         # Writable and in rising order, as torch wants them; most are so already, and are then copied only once.
-        rows = {name: torch.from_numpy(np.require(array, requirements="CW")) for name, array in arrays.items()}
+        rows = {name: torch.from_numpy(np.require(array, requirements=("C", "W"))) for name, array in arrays.items()}
         if not self.columns:
             self._allocate({name: row.float() if row.is_floating_point() else row for name, row in rows.items()})
         count, start = min(len(next(iter(rows.values()))), self.capacity), self.added % self.capacity

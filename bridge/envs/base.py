@@ -30,6 +30,10 @@ class Config(Protocol):
     def effort(self) -> Effort: ...
 
     @property
+    def memory_bytes(self) -> int:
+        """About the most that all the worlds take; 0 if that is not ours to know."""
+
+    @property
     def task(self) -> str: ...
 
     @property

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from v2xlab.bridge import mobility, radio
 from v2xlab.bridge.contracts import Band, Mobility, Spec
+from v2xlab.bridge.envs import limits
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings, unknown
 from v2xlab.bridge.radio.config import PRESETS, ChannelConfig
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from v2xlab.bridge.envs.core import Env
     from v2xlab.bridge.transport.remote import Endpoint
 
-MAX_LINKS = 200_000_000  # worlds x links x subchannels: some gigabytes
 MAX_WORLDS = 65_536
 MAX_SEED = 2**63 - 1
 _OF_RUNS = ("seed", "slots", "episodes", "threads", "device", "tuning_slots")  # a run would take these for its budget
@@ -127,6 +127,10 @@ class EnvConfig:
     def effort(self) -> Effort:
         return self._described.effort
 
+    @property
+    def memory_bytes(self) -> int:
+        return self.options.worlds * self._described.memory_bytes()
+
     @cached_property
     def sight(self) -> str:
         return self.build_mobility(self._described).terrain().sight
@@ -194,12 +198,7 @@ class EnvConfig:
                 f"{options.radio} does not give. Use --radio ns3 or numpy, with channel.report_delay_slots=0."
             )
         radio.check(options.radio, self.channel, self.settings.subchannels, options.worlds)
-        links = options.worlds * task.links() * self.settings.subchannels
-        if links > MAX_LINKS:
-            raise ConfigError(
-                f"worlds x links x subchannels is {links:,}, above the limit of {MAX_LINKS:,}; "
-                "use fewer worlds or a smaller scenario."
-            )
+        limits.check_batch(options.worlds * task.links() * self.settings.subchannels, self.memory_bytes)
         self.build_mobility(task)
         mobility.check_stretch(options.mobility, task.traffic, options.worlds, self.layout_slots(task))
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, Ints, Profile, Report, Scene, Sent, Step
+from v2xlab.bridge.envs import limits
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import MAX_SEED, EnvConfig
 from v2xlab.bridge.errors import ConfigError
@@ -42,6 +43,7 @@ class Env:
 
     def __init__(self, config: EnvConfig, seed: int | None = None) -> None:
         options = config.options
+        limits.warn_if_tight("The worlds", config.memory_bytes, limits.FEWER_WORLDS)
         self.config, self.worlds = config, options.worlds
         self.task = config.build_task(options.worlds)
         self.spec = self.task.spec

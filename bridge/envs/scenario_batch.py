@@ -62,6 +62,7 @@ class ScenarioConfig:
     warm_ups: ClassVar[int] = 0
     warm_up_slots: ClassVar[int] = 0
     sight: ClassVar[str] = ""
+    memory_bytes: ClassVar[int] = 0
     effort: ClassVar[Effort] = Effort(training_worlds=1, evaluation_worlds=1)
 
     task: str

@@ -56,25 +56,21 @@ class Nearby(Medium):
             self._complete = True
         # A source is a row on one subchannel, or on all if every row that sends fills the band, as leakage does.
         # Each has a run of values, one for each neighbour of its sender: arrays are (1 or S, all sources' links).
-        used = (power_mw.ravel() > 0).nonzero()[0]
-        row, subchannel = np.divmod(used, subchannels)
-        width = subchannels if _fill_the_band(row, subchannels) else 1
-        used, row, subchannel = used.reshape(-1, width).T, row[::width], subchannel.reshape(-1, width).T
+        cells = (power_mw.ravel() > 0).nonzero()[0]
+        width = subchannels if _fill_the_band(cells // subchannels, subchannels) else 1
+        used = cells.reshape(-1, width).T
+        row, subchannel = used[0] // subchannels, used % subchannels
         sender = self._places.take(tx * self._worlds + self._world).take(row)
         self._has_sent[sender] = True
         links, counts = self._near.from_senders(sender)
-        listener, on = (
-            self._near.listener.take(links),
-            subchannel.repeat(counts, 1) if width == 1 else subchannel[:, :1],
-        )
-        received_mw = self._mean(links, self._sending_db.take(sender).repeat(counts), listener)
+        listener = self._near.listener.take(links)
+        on = subchannel.repeat(counts, 1) if width == 1 else subchannel[:, :1]
+        gain = self._mean(links, self._sending_db.take(sender).repeat(counts), listener)
         if slot is not None:
             keys = draws.mix_in_place(self._sender_keys.take(sender).repeat(counts) ^ self._ids.take(listener))
             ends = np.array([sender.repeat(counts), listener]) if self._fading.follows_nodes else None
-            received_mw = (
-                self._fading.minus(keys ^ self._fading.time_keys(slot, 1).take(on, 1), slot, ends)[0] * -received_mw
-            )
-        received_mw = received_mw * power_mw.take(used).repeat(counts, 1)
+            gain = self._fading.minus(keys ^ self._fading.time_keys(slot, 1).take(on, 1), slot, ends)[0] * -gain
+        received_mw = gain * power_mw.take(used).repeat(counts, 1)
         sums = np.bincount((listener * subchannels + on).ravel(), received_mw.ravel(), nodes * subchannels)
         total_mw = sums.astype(float, copy=False).reshape(nodes, subchannels)  # the sum of nothing is an integer
 

@@ -1,5 +1,6 @@
 """The interface of a task, built-in or a user's."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
@@ -135,6 +136,11 @@ class Task(ABC):
     def links(self) -> int:
         """About how many pairs of a sender and a listener one world has, which decides how many worlds fit."""
         return self.spec.agents * self.traffic.vehicles
+
+    def memory_bytes(self) -> int:
+        """About the most that one world takes, with the simulators and an agent. The factors were measured."""
+        observed = self.spec.agents * math.prod(self.spec.obs_shape)
+        return self.links() * (260 + 33 * self.band.subchannels) + 64 * observed + 3000 * self.traffic.vehicles
 
     def drive(self) -> Floats | None:
         """For driven traffic, (W, N): each platoon member's mean speed over the mobility step that is ending."""

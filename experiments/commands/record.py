@@ -15,12 +15,16 @@ from v2xlab.bridge.mobility.user.network import area_of
 from v2xlab.bridge.mobility.user.scenario import read_scenario
 from v2xlab.experiments import terminal
 
+MAX_SECONDS = 7 * 86_400
+
 
 def record(map: str, out: Path, seconds: float, seed: int, density_per_km: float | None) -> None:
     if map in MAPS:
         raise ConfigError(f"{map} is built in, and runs without SUMO as --mobility kinematic. Record a map file.")
     if not math.isfinite(seconds + (density_per_km or 0)):
         raise ConfigError("--seconds and --density-per-km must be finite numbers.")
+    if seconds > MAX_SECONDS:
+        raise ConfigError(f"--seconds {seconds:g} is above the limit of {MAX_SECONDS:,}, a week. Record less.")
     if not out.name.lower().endswith((".xml", ".gz")) or out.is_dir():
         raise ConfigError(f"--out {out} is no name for a trace. Give a file that ends in .xml or .xml.gz.")
     scenario = read_scenario(map)

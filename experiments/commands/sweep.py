@@ -12,7 +12,7 @@ from v2xlab.bridge.errors import ConfigError, SimulatorError, V2xlabError
 from v2xlab.experiments import files, terminal
 from v2xlab.experiments.commands.report import check_replaceable, finish
 from v2xlab.experiments.results import INDEX, Index, Results
-from v2xlab.experiments.runs.plan import check_simulators
+from v2xlab.experiments.runs import resources
 from v2xlab.experiments.sweeps import cluster, cost, local
 from v2xlab.experiments.sweeps.definition import read_definition
 from v2xlab.experiments.sweeps.jobs import Failure, Job
@@ -41,7 +41,10 @@ def sweep(
         store = runs or (out / "runs" if out else Path(os.devnull))
         jobs = [left for job in study.jobs()[part] if (left := job.left(store)).trials]
         threads = max((job.plan.training.threads for job in jobs if job.plan.training), default=1)
-        workers = workers or max(1, (linux.allowed_cores() or os.cpu_count() or 1) // threads)
+        insisted, workers = (
+            workers is not None,
+            workers or max(1, (linux.allowed_cores() or os.cpu_count() or 1) // threads),
+        )
     if dry_run or out is None:
         _dry_run(study, jobs, store, workers, as_json)
         return
@@ -54,7 +57,11 @@ def sweep(
         if address and jobs:
             ended = cluster.run_on_cluster(jobs, store, stack.enter_context(cluster.connected(address)))
         else:
-            check_simulators(one.plan for one in study.planned if jobs)
+            resources.check_machine(one.plan for one in study.planned if jobs)
+            if jobs:
+                workers = resources.workers_that_fit(
+                    (one.plan for one in study.planned), min(workers, len(jobs)), insisted
+                )
             ended = local.run_locally(jobs, store.absolute(), workers)
         count = sum(len(job.trials) for job in jobs)
         with terminal.progress(f"{count:,} to run, {len(results.outcomes):,} finished before") as advance:

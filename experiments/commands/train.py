@@ -15,10 +15,10 @@ from v2xlab.experiments import files, terminal
 from v2xlab.experiments.commands.evaluate import print_scores, summary
 from v2xlab.experiments.report.tables import tables
 from v2xlab.experiments.results import Cell, Index, Results
-from v2xlab.experiments.runs import snapshot, user_files
+from v2xlab.experiments.runs import resources, snapshot, user_files
 from v2xlab.experiments.runs.additions import without_additions
 from v2xlab.experiments.runs.folder import POLICY, PROGRESS, RECORD, RunFolder, pack
-from v2xlab.experiments.runs.plan import Budget, Plan, check_simulators
+from v2xlab.experiments.runs.plan import Budget, Plan
 from v2xlab.experiments.runs.scoring import Score, score
 
 _OF_A_SITTING = ("device", "gui")  # these may differ when a run is resumed
@@ -79,7 +79,8 @@ def _new_plan(
         raise ConfigError(f"{agent} is a scheduler, with nothing to train. Run: v2xlab eval {task} --agent {agent}")
     if out is not None:
         _check_vacant(out)
-    check_simulators([plan])
+    resources.check_machine([plan])
+    resources.warn_if_tight(plan)
     if minutes is None:
         return plan
     from v2xlab.experiments.runs.probe import slots_for

@@ -5,21 +5,30 @@ from contextlib import suppress
 from typing import Any, cast
 
 from v2xlab import agents
-from v2xlab.agents.base import Learner
+from v2xlab.agents.base import AgentSettings, Learner
 from v2xlab.bridge.contracts import Spec
+from v2xlab.bridge.envs import limits
 from v2xlab.bridge.envs.base import Config
 from v2xlab.bridge.errors import ConfigError
 
 Resolve = Callable[[dict[str, Any]], Config]
 _FEWER_WORLDS = (32, 8, 2)  # tried in turn, if the scenario is too large for the task's usual number
+_EVALUATION_BYTES = 2 * 10**9  # a larger batch is no faster, and changes no result
+SMALLER_LEARNER = "lower the agent's widths, batch or rollout_slots"
 
 
 def evaluation_config(resolve: Resolve, values: dict[str, Any]) -> Config:
-    return _batched(resolve, {"episodes_per_layout": 1} | values, "evaluation_worlds")
+    return _batched(resolve, {"episodes_per_layout": 1} | values, "evaluation_worlds", _EVALUATION_BYTES)
 
 
 def training_config(resolve: Resolve, values: dict[str, Any]) -> Config:
-    return _batched(resolve, values, "training_worlds")
+    return _batched(resolve, values, "training_worlds", limits.MAX_BYTES)
+
+
+def check_fits_memory(task: str, agent: str, settings: AgentSettings, trained: Config) -> None:
+    learner = cast(type[Learner], agents.agent_class(task, agent))
+    needed = learner.memory_bytes(trained.spec, settings, trained.options.worlds)
+    limits.check_memory(f"The learner {agent}", needed, f"use a smaller scenario, or {SMALLER_LEARNER}")
 
 
 def check_carries_over(task: str, agent: str, values: dict[str, Any], trained: Spec, evaluated: Spec) -> None:
@@ -50,11 +59,12 @@ def _shapes(spec: Spec) -> tuple[Any, ...]:
     return spec.obs_shape, spec.choices, spec.controls, spec.parts, spec.fixed_team
 
 
-def _batched(resolve: Resolve, values: dict[str, Any], usual: str) -> Config:
+def _batched(resolve: Resolve, values: dict[str, Any], usual: str, most_bytes: int) -> Config:
     """With the `worlds` in `values`; else with that field of the task's `Effort`, or as many as fit."""
     config = resolve({"worlds": 1} | values)
     most = getattr(config.effort, usual)
     for worlds in () if "worlds" in values else (most, *(fewer for fewer in _FEWER_WORLDS if fewer < most)):
         with suppress(ConfigError):
-            return resolve({"worlds": worlds} | values)
+            if (batch := resolve({"worlds": worlds} | values)).memory_bytes <= most_bytes:
+                return batch
     return config

@@ -1,7 +1,7 @@
 """Everything that decides a run, resolved in full so that later releases' defaults cannot change it."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -94,6 +94,7 @@ class Plan(BaseModel):
         own = agents.agent_settings(task, agent, spec, section(values, "agent"))
         if is_learner(task, agent):
             trained = fitting.training_config(resolve, to_train)
+            fitting.check_fits_memory(task, agent, own, trained)
             fitting.check_carries_over(task, agent, section(values, "agent"), trained.spec, spec)
             stage = partial(Training, threads=budget.threads, device=budget.device)
             training = stage(settings=_plain(trained.flat()), slots=budget.slots)
@@ -183,19 +184,6 @@ class Plan(BaseModel):
         """Names the evaluation among those of one policy."""
         settings = _without(self.trial.settings, "worlds", *NO_EFFECT)
         return digest([self.seed, self.trial.episodes, without_additions(settings)])
-
-
-def check_simulators(plans: Iterable[Plan]) -> None:
-    """Try each device and start each simulator once, so that a lack of one shows now and not after the training."""
-    plans = list(plans)
-    for device in {stage.device for plan in plans for stage in plan.trainings} - {"cpu"}:
-        from v2xlab.agents import devices
-
-        devices.require(device)
-    needed = {stage.simulators: (plan, stage) for plan in plans for stage in (plan.training, plan.trial) if stage}
-    for plan, stage in needed.values():
-        with plan.config(stage).open(plan.seed) as env:
-            env.start()
 
 
 def is_learner(task: str, agent: str) -> bool:

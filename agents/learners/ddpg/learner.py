@@ -8,10 +8,11 @@ from torch import Tensor, nn
 from torch.nn.functional import huber_loss, mse_loss
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
+from v2xlab.agents.learners import footprint
 from v2xlab.agents.learners.ddpg.heads import SoftmaxHead, TanhHead
 from v2xlab.agents.learners.ddpg.settings import BY_CHOICE, RECIPES, DdpgSettings
 from v2xlab.agents.learners.networks import Joint, as_input, frozen_copy
-from v2xlab.agents.learners.replay import Replay
+from v2xlab.agents.learners.replay import MAX_BYTES, Replay
 from v2xlab.bridge.contracts import Action, Spec, Step
 from v2xlab.bridge.errors import ConfigError
 
@@ -48,6 +49,22 @@ class Ddpg(Learner):
         if values["head"] == "softmax" and not spec.choices[0]:
             raise ConfigError("agent.head=softmax needs discrete actions, and these are continuous. Leave it out.")
         return super().settings_for(spec, values)
+
+    @classmethod
+    def memory_bytes(cls, spec: Spec, settings: DdpgSettings, worlds: int) -> int:
+        decisions = settings.batch * spec.agents
+        local_count = spec.parts if cls.local_reward == "each part" else int(cls.local_reward is not None)
+        # An audit takes a whole episode through the global critics, if the replay holds it.
+        audited = min(
+            worlds * spec.episode_slots, settings.replay_slots, MAX_BYTES // footprint.stored(spec, spec.agents)
+        )
+        return (
+            footprint.replay(spec, settings.replay_slots)
+            + footprint.networks(spec, settings.actor_widths, 1, settings.shared and not cls.joint_actor, decisions)
+            + footprint.networks(spec, settings.local_widths, local_count, settings.shared, decisions)
+            + footprint.networks(spec, settings.global_widths, cls.global_count, True, decisions)
+            + 4 * cls.global_count * settings.global_widths[0] * audited * spec.agents * max(1, spec.choices[0])
+        )
 
     def __init__(self, spec: Spec, settings: DdpgSettings, seed: int) -> None:
         super().__init__(spec, settings, seed)

@@ -25,13 +25,12 @@ from v2xlab.bridge.contracts import (
 )
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.base import Effort, Task, read_only
-from v2xlab.bridge.tasks.broadcast import actions, carrier, observations, rewards
+from v2xlab.bridge.tasks.broadcast import actions, carrier, observations, rewards, sizes
 from v2xlab.bridge.tasks.broadcast.burst import burst
 from v2xlab.bridge.tasks.broadcast.fleet import Choice, Fleet, grown
 from v2xlab.bridge.tasks.broadcast.ledger import Ledger
 from v2xlab.bridge.tasks.broadcast.model import (
     EPISODE_SLOTS,
-    SENSING_SLOTS,
     WARM_UP_SLOTS,
     BroadcastOracle,
     BroadcastSettings,
@@ -120,9 +119,10 @@ class BroadcastTask(Task):
         return WARM_UP_SLOTS
 
     def links(self) -> int:
-        """A vehicle's neighbours, and its sensing history, which weighs as much as a link for each slot."""
-        history = SENSING_SLOTS + 4 * self.settings.period_slots
-        return self.spec.agents * (min(self.spec.agents, 2000) + history)
+        return sizes.links(self.settings, self.spec.agents)
+
+    def memory_bytes(self) -> int:
+        return sizes.memory_bytes(self.settings, self.spec.agents)
 
     def reset(self, seed: int, layouts: Ints) -> None:
         self._layouts, self._slot, self._generated = layouts, 0, -1

@@ -1,8 +1,9 @@
 """The default observation: what a station needs to serve its vehicles in a good order, and to know when to yield."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from v2xlab.bridge.contracts import Floats
 from v2xlab.bridge.tasks.downlink.exchange import LEAST_RATE, exchange, queued
@@ -47,6 +48,33 @@ class Reuse(Observer):
         weights = {"silence": 1.0, "first": 2.5, "hopeless": -3.0} if per_block else {"own_block": 2.5}
         return np.array([weights.get(name, 0.0) for name in self.features])
 
+    def _begin(self, view: DownlinkView) -> None:
+        settings, (worlds, stations, vehicles, blocks) = view.settings, view.blocks.shape
+        all_on, clear = settings.bits_per_hz(view.mean_sinr), np.maximum(view.clear_bits_per_hz, LEAST_RATE)
+        self._clear_rate = clear.astype(np.float32)
+        self._rates = (np.stack([clear / 2, np.maximum(clear - all_on, 0)], axis=3) / RATE_SCALE).astype(np.float32)
+        self._rate = all_on.astype(np.float32)[..., None].repeat(blocks, axis=3)
+        self._signal_mw = (view.mean_snr * (view.band.noise_mw * FADED)).astype(np.float32)[..., None].repeat(blocks, 3)
+
+        harm, relief, side = exchange(view)
+        self._harm = (harm.swapaxes(0, 1) / RATE_SCALE).astype(np.float32, order="C")[..., None, None]
+        self._fixed = fixed = np.zeros((worlds, stations, blocks, vehicles + 1, len(self.features)), np.float32)
+        fixed[:, :, :, 0, 0] = 1
+        if settings.allocation == "per_rb":
+            fixed[..., 1] = (side[..., None] * np.linspace(1, -1, blocks))[..., None]
+        else:
+            link = settings.first_links + np.arange(vehicles)
+            fixed[:, :, :, 1:, 1] = link % blocks == np.arange(blocks)[:, None]
+        fixed[..., 2] = np.minimum(relief, 2)[..., None, None]
+
+        # What is the same on every block, filled in place through views made once.
+        self._own, self._open = np.zeros_like(fixed[:, :, :1]), b""
+        self._columns = {
+            name: self._own[:, :, 0, int(at >= _OF_STATION) :, at] for at, name in enumerate(self.features)
+        }
+        self._shown_harm, self._blocks = np.minimum(self._harm[..., 0], 3), np.array(blocks, np.float32)
+        self._payload_bits, self._payload_bits_per_hz = np.array(settings.payload_bits), view.payload_bits_per_hz
+
     def by_block(self, view: DownlinkView) -> Singles:
         settings, slot = view.settings, view.episode_slot
         if not slot:
@@ -87,33 +115,6 @@ class Reuse(Observer):
         """Take Shannon's rate (W, A, V, X) at the mean signal and the latest interference."""
         self._rate += SMOOTHING * (view.settings.expected(shannon) - self._rate)
 
-    def _begin(self, view: DownlinkView) -> None:
-        settings, (worlds, stations, vehicles, blocks) = view.settings, view.blocks.shape
-        all_on, clear = settings.bits_per_hz(view.mean_sinr), np.maximum(view.clear_bits_per_hz, LEAST_RATE)
-        self._clear_rate = clear.astype(np.float32)
-        self._rates = (np.stack([clear / 2, np.maximum(clear - all_on, 0)], axis=3) / RATE_SCALE).astype(np.float32)
-        self._rate = all_on.astype(np.float32)[..., None].repeat(blocks, axis=3)
-        self._signal_mw = (view.mean_snr * (view.band.noise_mw * FADED)).astype(np.float32)[..., None].repeat(blocks, 3)
-
-        harm, relief, side = exchange(view)
-        self._harm = (harm.swapaxes(0, 1) / RATE_SCALE).astype(np.float32, order="C")[..., None, None]
-        self._fixed = fixed = np.zeros((worlds, stations, blocks, vehicles + 1, len(self.features)), np.float32)
-        fixed[:, :, :, 0, 0] = 1
-        if settings.allocation == "per_rb":
-            fixed[..., 1] = (side[..., None] * np.linspace(1, -1, blocks))[..., None]
-        else:
-            link = settings.first_links + np.arange(vehicles)
-            fixed[:, :, :, 1:, 1] = link % blocks == np.arange(blocks)[:, None]
-        fixed[..., 2] = np.minimum(relief, 2)[..., None, None]
-
-        # What is the same on every block, filled in place through views made once.
-        self._own, self._open = np.zeros_like(fixed[:, :, :1]), b""
-        self._columns = {
-            name: self._own[:, :, 0, int(at >= _OF_STATION) :, at] for at, name in enumerate(self.features)
-        }
-        self._shown_harm, self._blocks = np.minimum(self._harm[..., 0], 3), np.array(blocks, np.float32)
-        self._payload_bits, self._payload_bits_per_hz = np.array(settings.payload_bits), view.payload_bits_per_hz
-
 
 class ReuseCqi(Reuse):
     """Also uses the coming fading of the station's own links, as the schedulers max-rate and proportional-fair do."""
@@ -139,6 +140,6 @@ class ReuseCqi(Reuse):
         self._shannon = np.log2(view.mean_sinr + 1).astype(np.float32)[..., None].repeat(view.band.subchannels, axis=3)
 
 
-def _around_one(need: Singles) -> Singles:
+def _around_one(need: NDArray[Any]) -> NDArray[Any]:
     """From -2 for nothing, through 0 for all the time that is left, to 2; steep where the deadline is in doubt."""
     return _TWO - _FOUR / (need * need + _ONE)

@@ -62,8 +62,7 @@ class DownlinkTask(Task):
         self._shape = worlds, stations, vehicles, band.subchannels
         self._served, self._v2v = np.s_[:, :, :vehicles], np.s_[:, :, vehicles:]
         self._choices = Choices(settings.allocation == "per_rb", self._shape)
-        self._agent_id = np.broadcast_to(np.arange(stations), (worlds, stations))
-        self._nobody = np.broadcast_to(False, (worlds, stations))
+        self._agent_id, self._nobody = (np.broadcast_to(x, (worlds, stations)) for x in (np.arange(stations), False))
         self._power_mw, self._noise_mw = np.array(settings.power_mw), np.array(band.noise_mw)
         self._payload_bits = np.repeat([settings.payload_bits, settings.v2v_payload_bits], [vehicles, v2v_pairs])
         self._v2v_block = np.arange(stations * v2v_pairs).reshape(stations, v2v_pairs) % band.subchannels
@@ -208,17 +207,16 @@ class DownlinkTask(Task):
         if not (over := view.episode_slot == EPISODE_SLOTS):  # or else the rows may have changed hands
             view.gain = gains(self._own_pairs).now.reshape(self._shape)
         reward, parts, team = reduce(rewards.added, settled or [self._no_rewards])
-        running, nobody = self._running, self._nobody
         return Step(
             view.slot,
             self._layouts,
             self._observation_fn(view),
             self._mask,
             self._agent_id,
-            nobody if over else running,
+            self._nobody if over else self._running,
             reward,
             self._ended,
-            running if over else nobody,
+            self._running if over else self._nobody,
             parts,
             team,
             settled if self._late else None,
@@ -230,6 +228,9 @@ class DownlinkTask(Task):
     def gauges(self) -> dict[str, Floats]:
         left_kb = {"left_kb": self._view.left_bits, "v2v_left_kb": self._view.v2v_left_bits}
         return {name: bits.reshape(self.worlds, -1) / 8000 for name, bits in left_kb.items() if bits.size}
+
+    def memory_bytes(self) -> int:
+        return super().memory_bytes() + 200 * self._v2v_block.size**2  # each pair's sender reaches all the others
 
     def lost(self, sent: Sent, report: Report) -> Bools:
         """A link whose slot carried no bit, or that has missed its deadline. What does not fit a slot is not lost."""

@@ -6,6 +6,8 @@ from v2xlab.bridge.contracts import Floats, GainsOf, Ints, Kind, Scene, Traffic
 from v2xlab.bridge.tasks.base import pairs
 from v2xlab.bridge.tasks.platoon.model import PlatoonSettings, PlatoonView
 
+_OUT_OF_RANGE = 1e-20  # what leaders take a gain of 0 for, so that its logarithm is finite
+
 
 def traffic(settings: PlatoonSettings) -> Traffic:
     return Traffic(
@@ -26,7 +28,6 @@ class Roles:
         members: (W, A, V) from the leader backwards.
         leaders: (W, A).
         receivers: (2 W A, F) of each leader in V2I and then in V2V, where they run from the rear forwards.
-        own_pairs: (W, V A, 2) from each leader to its roadside unit and its followers.
         one_gap_gain: (W, A) the mean gain to the first follower.
     """
 
@@ -43,6 +44,8 @@ class Roles:
             self._find(scene)
         self._scene, (worlds, units), platoons = scene, self._stations.shape, self._platoons
         mean = gains(self._all_pairs).mean.reshape(worlds, platoons, -1)
+        self._all_in_range = bool(mean.all())
+        mean = self._audible(mean)
         if units > 1 and ((strongest := mean[..., :units].argmax(axis=2)) != self._serving).any():
             self._serve(strongest)
         view.mean_station_gain = mean[self._world, :, self._serving]
@@ -55,9 +58,15 @@ class Roles:
         xy_m = scene.position_m[..., :2]
         view.position_m = xy_m[self._world, self.leaders] - xy_m[self._world, self._station]
 
+    def own_gains(self, gains: GainsOf) -> tuple[Floats, Floats]:
+        """(W, A, S) in the coming slot: each leader's to its roadside unit, and to its worst follower."""
+        now = gains(self._own_pairs).now
+        now = (now if self._all_in_range else self._audible(now)).reshape(len(now), self._size, self._platoons, -1)
+        return now[:, 0], np.minimum.reduce(now[:, 1:], 1)
+
     def coming_gains(self, gains: GainsOf) -> tuple[Floats, Floats, Floats]:
         """The arrays of a `PlatoonOracle`."""
-        now, (worlds, units) = gains(self._all_pairs).now, self._stations.shape
+        now, (worlds, units) = self._audible(gains(self._all_pairs).now), self._stations.shape
         now = now.reshape(worlds, self._platoons, -1, now.shape[-1])
         to_stations, leader = now[self._world, :, self._serving].swapaxes(1, 2), np.arange(self._platoons)
         to_followers = now[:, :, units:].reshape(*to_stations.shape[:3], self._size - 1, -1)
@@ -67,6 +76,9 @@ class Roles:
         """(W,) the mean straight line from a follower to the vehicle ahead."""
         xy_m = scene.position_m[self._world[..., None], self.members, :2]
         return np.linalg.norm(np.diff(xy_m, axis=2), axis=3).mean(axis=(1, 2))
+
+    def _audible(self, gain: Floats) -> Floats:
+        return gain if self._all_in_range else np.where(gain > 0, gain, _OUT_OF_RANGE)
 
     def _find(self, scene: Scene) -> None:
         worlds, platoons = len(scene.group), self._platoons
@@ -86,7 +98,7 @@ class Roles:
         self.receivers = np.stack([to_station, followers[..., ::-1]]).reshape(-1, self._size - 1)
         # Receivers before leaders: numpy takes a minimum over an outer axis much faster.
         targets = np.concatenate([to_station[..., :1], followers], axis=2).swapaxes(1, 2)
-        self.own_pairs = pairs(self.leaders[:, None], targets)
+        self._own_pairs = pairs(self.leaders[:, None], targets)
 
 
 def _key(scene: Scene) -> bytes:

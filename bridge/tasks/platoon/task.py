@@ -78,7 +78,6 @@ class PlatoonTask(Task):
         update_bits = settings.v2i_bits_per_hz * band.subchannel_hz * SLOT_S
         self._update_bits, self._enough_bits = np.array([[update_bits, 0], [update_bits, np.inf]])  # by mode
         self._roles = Roles(platoons, settings.platoon_size)
-        self._own_shape = worlds, settings.platoon_size, platoons, band.subchannels
 
         self._view = view = opening_view(settings, band, worlds)
         view.slot = view.episode_slot = 1  # for trying the functions on: a reward never sees slot 0
@@ -201,8 +200,7 @@ class PlatoonTask(Task):
 
     def observe(self, gains: GainsOf) -> Step:
         view = self._view
-        now = gains(self._roles.own_pairs).now.reshape(self._own_shape)
-        view.v2i_gain, view.v2v_gain = now[:, 0], np.minimum.reduce(now[:, 1:], 1)
+        view.v2i_gain, view.v2v_gain = self._roles.own_gains(gains)
         over = self._scores.periods == self._periods
         if view.episode_slot == PERIOD_SLOTS and not over:
             self._begin_period()
