@@ -10,6 +10,7 @@ import throughput
 import timing
 
 SECTIONS = {
+    "defaults": throughput.defaults,
     "tasks": throughput.tasks,
     "simulators": throughput.simulators,
     "interfaces": throughput.interfaces,

@@ -8,10 +8,9 @@ import runpy
 import statistics
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 import v2xlab
@@ -27,13 +26,6 @@ Episode = Callable[[], None]
 def core(worlds: int, **settings: Any) -> Iterator[Episode]:
     actions = [np.ascontiguousarray(action[:worlds]) for action in ACTIONS]
     with v2xlab.make("platoon", seed=0, worlds=worlds, episodes_per_layout=100, **settings) as env:
-        yield lambda: play(env, actions)
-
-
-@contextmanager
-def view(make: Callable[..., Any], name: str, shape: Callable[[Any, Any], Any]) -> Iterator[Episode]:
-    with closing(make(name, seed=0, episodes_per_layout=100, **FALLBACK)) as env:
-        actions = [shape(env, action[0, :, 0]) for action in ACTIONS]
         yield lambda: play(env, actions)
 
 
@@ -82,7 +74,6 @@ if __name__ == "__main__":
     parser.add_argument("--predecessor", metavar="FILE")
     parser.add_argument("--seconds", type=float, default=4, help="for each row")
     arguments = parser.parse_args()
-    by_name = view(v2xlab.parallel_env, "platoon", lambda env, row: dict(zip(env.possible_agents, row, strict=True)))
     cases = [
         ("SUMO + ns-3, shm", 1, core(1)),
         ("SUMO + ns-3, shm", 64, core(64)),
@@ -90,8 +81,6 @@ if __name__ == "__main__":
         ("SUMO + ns-3, zmq", 64, core(64, transport="zmq")),
         ("fallback", 1, core(1, **FALLBACK)),
         ("fallback", 256, core(256, **FALLBACK)),
-        ("fallback, PettingZoo", 1, by_name),
-        ("fallback, Gymnasium", 1, view(gymnasium.make, "v2xlab/Platoon-v0", lambda env, row: row)),
     ]
     if arguments.predecessor:
         cases.append(("predecessor", 1, predecessor(arguments.predecessor)))

@@ -7,23 +7,20 @@ import math
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import gymnasium
+import views
 from timing import (
     AGENTS,
     FALLBACK,
-    SETTLING_SLOTS,
     SIMULATORS,
     SMALL,
     Bench,
     as_options,
     figure,
     header,
-    random_actions,
     row,
     slots,
     tenfold,
@@ -40,6 +37,20 @@ GROWING = {
     "downlink": {"stations": 100, "vehicles_per_station": 10, "subchannels": 10, "worlds": 10},
     "broadcast": {"road_m": 10, "density_per_km": 100, "worlds": 10},
 }
+
+
+def defaults(bench: Bench) -> None:
+    """The scenarios that everything was tuned on, but for the open-loop `platoon`, which slots.py has."""
+    header("Task", "Settings", "Agent", "Fallback, slots/s", "SUMO + ns-3, slots/s")
+    for task, settings, agent in [
+        *(("platoon", {"closed_loop": True, "worlds": worlds}, "round-robin") for worlds in (1, 16)),
+        *(("downlink", {"worlds": worlds}, None) for worlds in (1, 64)),
+        *(("broadcast", {"preset": preset}, "sps") for preset in ("standard", "gonzalez-martin", "3gpp")),
+    ]:
+        spares = dict(agents.agent_class(task, agent).spares) if agent else {}
+        rates = (bench.slots_per_s(task, settings | spares | where, agent) for where in (FALLBACK, SIMULATORS))
+        named = " ".join(as_options(settings)[1::2]).replace('"', "")
+        row(f"`{task}`", f"`{named}`", f"`{agent}`" if agent else "", *map(figure, rates))
 
 
 def tasks(bench: Bench) -> None:
@@ -104,36 +115,15 @@ def interfaces(bench: Bench) -> None:
     _command("eval", "platoon", "--agent", "random", "--episodes", "2", *as_options(FALLBACK))  # for its imports
     for task in SMALL:
         # An evaluation of `broadcast` has 7,000 slots at least, so its road is shorter.
-        sizes = (
-            [SMALL[task], tenfold(task)] if task != "broadcast" else [SMALL[task] | {"road_m": m} for m in (800, 8000)]
-        )
-        for settings in (size | FALLBACK for size in sizes):
-            core = bench.slots_per_s(task, settings)
-            views = (bench.rate(view(task, settings), SETTLING_SLOTS) / core for view in (_pettingzoo, _gymnasium))
-            shares = [*views, _command_share(bench, task, settings, 3 * bench.seconds * core)]
+        small = SMALL[task] | ({"road_m": 800} if task == "broadcast" else {})
+        for settings in (small | FALLBACK, small | FALLBACK | {AGENTS[task]: 10 * small[AGENTS[task]]}):
+            times_s = [
+                views.slot_s(task, settings | {"seed": 0, "actions": form}) for form in ("discrete", "continuous")
+            ]
+            shares = [min(one[0] / one[view] for one in times_s) for view in (1, 2)]
+            shares.append(_command_share(bench, task, settings, 3 * bench.seconds / times_s[0][0]))
             count = v2xlab.make(task, **settings).spec.agents
-            row(f"`{task}`", count, figure(core), *(f"{share:.0%}" for share in shares))
-
-
-def _pettingzoo(task: str, settings: dict[str, Any]) -> Iterator[object]:
-    with contextlib.closing(v2xlab.parallel_env(task, seed=0, **settings)) as env:
-        env.reset()
-        drawn = itertools.islice(random_actions(env.core, len(env.agents)), 20)
-        actions = itertools.cycle([dict(zip(env.agents, one[0].squeeze(), strict=True)) for one in drawn])
-        while True:
-            while env.agents:
-                yield env.step(next(actions))
-            env.reset()
-
-
-def _gymnasium(task: str, settings: dict[str, Any]) -> Iterator[object]:
-    with gymnasium.make(f"v2xlab/{task.title()}-v0", seed=0, **settings) as env:
-        env.action_space.seed(0)
-        env.reset()
-        for action in itertools.cycle([env.action_space.sample() for _ in range(20)]):
-            yield (result := env.step(action))
-            if result[2] or result[3]:
-                env.reset()
+            row(f"`{task}`", count, figure(1 / times_s[0][0]), *(f"{share:.0%}" for share in shares))
 
 
 def _command_share(bench: Bench, task: str, settings: dict[str, Any], about_slots: float) -> float:

@@ -50,8 +50,8 @@ def figure(value: float) -> str:
     return f"{float(f'{value:.3g}'):,g}" if value < 1e5 else f"{round(value, -3):,.0f}"
 
 
-def random_actions(env: v2xlab.Env, agents: int) -> Iterator[Any]:
-    shape = (20, env.worlds, agents, env.spec.choices[0])
+def _random_actions(env: v2xlab.Env, rows: int) -> Iterator[Any]:
+    shape = (20, env.worlds, rows, env.spec.choices[0])
     return itertools.cycle(np.random.default_rng(0).integers(env.spec.choices[1], size=shape))
 
 
@@ -64,7 +64,7 @@ def slots(env: v2xlab.Env, agent_name: str | None = None) -> Iterator[object]:
             yield from play(env, agent, step)
         while not env.done:
             if rows != step.acting.shape[1]:
-                actions = random_actions(env, rows := step.acting.shape[1])
+                actions = _random_actions(env, rows := step.acting.shape[1])
             yield (step := env.step(next(actions)))
         step = env.reset()
 

@@ -1,4 +1,4 @@
-"""Each view's share of the core's one-world speed, on the fallback and by CPU time: `python benchmarks/views.py`."""
+"""The time of a slot in the core and in its one-world views, for corners.py."""
 
 import time
 from typing import Any
@@ -8,14 +8,7 @@ import numpy as np
 
 import v2xlab
 
-SLOTS, ROUNDS = 100, 12
-CASES: list[tuple[str, dict[str, Any]]] = [
-    ("platoon", {}),
-    ("platoon", {"platoons": 70}),
-    ("downlink", {}),
-    ("broadcast", {"density_per_km": 20}),
-    ("broadcast", {}),
-]
+SLOTS, ROUNDS = 100, 5
 
 
 def slot_s(task: str, settings: dict[str, Any]) -> list[float]:
@@ -40,13 +33,3 @@ def slot_s(task: str, settings: dict[str, Any]) -> list[float]:
             env.step(actions[slot % 10])
         spent_s[turn, player] = time.process_time() - started_s
     return (spent_s[2:].mean(axis=0) / SLOTS).tolist()  # the first turns fill caches
-
-
-if __name__ == "__main__":
-    print(f"{'':50} core slots/s  PettingZoo  Gymnasium")
-    for task, own in CASES:
-        for actions in ("discrete", "continuous"):
-            common = {"seed": 0, "radio": "numpy", "mobility": "kinematic", "actions": actions}
-            core, parallel, central = slot_s(task, common | own)
-            name = " ".join([task, *(f"{key}={value}" for key, value in own.items()), actions])
-            print(f"{name:50} {1 / core:12,.0f} {core / parallel:11.0%} {core / central:10.0%}")

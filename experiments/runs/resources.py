@@ -6,6 +6,7 @@ from typing import cast
 from v2xlab import agents
 from v2xlab.agents.base import Learner
 from v2xlab.bridge.envs import limits
+from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.fitting import SMALLER_LEARNER
 from v2xlab.experiments.runs.plan import Plan
 
@@ -36,14 +37,15 @@ def memory_bytes(plan: Plan) -> int:
 
 
 def warn_if_tight(plan: Plan) -> None:
-    limits.warn_if_tight("This run", memory_bytes(plan), f"use fewer worlds, or {SMALLER_LEARNER}")
+    limits.warn_if_tight(
+        f"A run of {user_files.short(plan.agent)}", memory_bytes(plan), f"use fewer worlds, or {SMALLER_LEARNER}"
+    )
 
 
 def workers_that_fit(plans: Iterable[Plan], workers: int, insisted: bool) -> int:
     """As many of `workers` as have room for the largest of `plans`; all of them, with a warning, if `insisted` on."""
-    largest = max(map(memory_bytes, plans))
-    if not insisted:
-        workers = max(1, min(workers, limits.machine_bytes() // largest))
-    remedy = "lower --jobs" if workers > 1 else f"use fewer worlds, or {SMALLER_LEARNER}"
-    limits.warn_if_tight(f"The study's largest runs, {workers} at a time,", workers * largest, remedy)
-    return workers
+    largest = max(plans, key=memory_bytes)
+    warn_if_tight(largest)
+    if insisted and workers > 1:
+        limits.warn_if_tight(f"{workers} runs at a time", workers * memory_bytes(largest), "lower --jobs")
+    return workers if insisted else max(1, min(workers, limits.machine_bytes() // memory_bytes(largest)))

@@ -82,3 +82,14 @@ def test_the_3gpp_preset_is_feasible_with_real_blocks(platoon):
     found = evaluate(config, agents.make_agent("platoon", "round-robin", config.spec, {}, 0), 0, 16).by_layout
     assert found["cam_delivery"].mean() > 0.98
     assert config.bounds()["aoi_ms"] < found["aoi_ms"].mean() < 10  # the paper's result
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("range_m", [30, 400])
+def test_leaders_beyond_the_radios_range_observe_and_earn_finite_numbers(platoon, range_m):
+    env = platoon(map="highway", worlds=2, channel={"range_m": range_m})
+    step, rng = env.reset(), np.random.default_rng(0)
+    assert env.view().mean_station_gain.min() == 1e-20
+    while not env.done:
+        step = env.step(rng.integers(16, size=(2, 7, 1)))
+        assert all(np.isfinite(values).all() for values in (step.obs, step.reward, env.oracle().to_followers))
