@@ -41,6 +41,7 @@ def start(bench: Bench) -> None:
 
     header("Start", "Seconds")
     row("`import v2xlab`", seconds(sys.executable, "-c", "import v2xlab"))
+    row("`import torch`, which every learner needs", seconds(sys.executable, "-c", "import torch"))
     row("`v2xlab --help`", seconds(*COMMAND, "--help"))
     print()
     header("Seconds to the first slot", *(f"{way}, {name}" for name in WHERE for way in ("Python", "`eval`")))
@@ -50,6 +51,9 @@ def start(bench: Bench) -> None:
             words = ["eval", task, "--agent", "random", *as_options(where)]
             programs += [BY_PYTHON.format(task=task, where=where), BY_COMMAND.format(words=words)]
         row(f"`{task}`", *(seconds(sys.executable, "-c", STOP + program) for program in programs))
+    pretrained = (["eval", "platoon", "--agent", "cmaddpg", *as_options(where)] for where in WHERE.values())
+    found = [seconds(sys.executable, "-c", STOP + BY_COMMAND.format(words=words)) for words in pretrained]
+    row("`platoon` under a trained policy", "", found[0], "", found[1])
 
 
 def cores(bench: Bench) -> None:

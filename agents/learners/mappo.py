@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from v2xlab.agents.base import AgentSettings, Batch, Learner
 from v2xlab.agents.learners import footprint
 from v2xlab.agents.learners.choices import ByChoice, features_of, summary, usual_widths
 from v2xlab.agents.learners.decisions import Columns, Decisions
-from v2xlab.agents.learners.networks import Prior, Stack, Widths, as_input, masked, sample
+from v2xlab.agents.learners.networks import Prior, Stack, Widths, adam, as_input, masked, sample
 from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Action, Spec, Step
 
@@ -95,9 +96,12 @@ class Mappo(Learner):
             self.actor = Stack(1, [features_of(spec), *settings.widths, math.prod(spec.choices)])
         self.prior = Prior(spec, settings.prior)
         self.critic = TeamCritic(spec, settings.widths)
-        self.optimiser = torch.optim.Adam([*self.actor.parameters(), *self.critic.parameters()], fused=True)
         self.rollout: list[Batch] = []
         self.decisions = Decisions()
+
+    @cached_property
+    def optimiser(self) -> torch.optim.Adam:
+        return adam(self.actor, self.critic)
 
     def logits(self, obs: Tensor, mask: Tensor) -> Tensor:
         """(B, A, H, K) from observations (B, A, F)."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from torch import Tensor, nn
 from v2xlab.agents.base import AgentSettings, Batch, Learner
 from v2xlab.agents.learners import footprint
 from v2xlab.agents.learners.choices import features_of, scorer, summary, usual_widths
-from v2xlab.agents.learners.networks import Prior, Stack, Widths, frozen_copy, masked
+from v2xlab.agents.learners.networks import Prior, Stack, Widths, adam, frozen_copy, masked
 from v2xlab.agents.learners.replay import Replay
 from v2xlab.bridge.contracts import Spec
 
@@ -86,10 +87,13 @@ class MixingLearner(Learner):
         self.net = scorer(1, spec, settings.shared, settings.widths, each, common)
         self.mixer, self.prior = Mixer(spec, settings.mixer_width), Prior(spec, settings.prior)
         self.net_target, self.mixer_target = frozen_copy(self.net), frozen_copy(self.mixer)
-        self.optimiser = torch.optim.Adam([*self.net.parameters(), *self.mixer.parameters()], fused=True)
         self.replay = Replay(settings.replay_slots)
         self.epsilon, self.reward_scale = settings.epsilon_start, 1.0
         self.slots = self.updates = 0
+
+    @cached_property
+    def optimiser(self) -> torch.optim.Adam:
+        return adam(self.net, self.mixer)
 
     @abstractmethod
     def losses(self, sample: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -118,6 +118,11 @@ def masked(logits: Tensor, mask: Tensor) -> Tensor:
     return torch.where(mask, logits.reshape(mask.shape), -1e4)
 
 
+def adam(*nets: nn.Module) -> torch.optim.Adam:
+    """Learners make theirs at the first update: the first one loads torch's compiler, which an evaluation can spare."""
+    return torch.optim.Adam([weight for net in nets for weight in net.parameters()], fused=True)
+
+
 def frozen_copy(net: Net) -> Net:
     return copy.deepcopy(net).requires_grad_(False)
 

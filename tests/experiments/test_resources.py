@@ -63,7 +63,7 @@ def test_a_closed_loop_of_a_gpu_with_a_window_resumes_without_either_and_shows_i
         ),
         ("platoon", "maddpg", {"platoons": 100, "agent.actor_widths": [8192] * 8}, "The learner maddpg would"),
         ("platoon", "qmix", {"platoons": 500, "agent.batch": 65_536}, "The learner qmix would"),
-        ("downlink", "mappo", {"stations": 100, "vehicles_per_station": 100, "subchannels": 16}, "rollout_slots"),
+        ("downlink", "mappo", {"stations": 20, "vehicles_per_station": 100, "subchannels": 64}, "rollout_slots"),
         ("broadcast", "mappo", {"agent.rollout_slots": 10**9}, "rollout_slots"),
     ],
 )

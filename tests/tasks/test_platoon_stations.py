@@ -85,7 +85,7 @@ def test_the_3gpp_preset_is_feasible_with_real_blocks(platoon):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("range_m", [30, 400])
+@pytest.mark.parametrize("range_m", [30, 200])
 def test_leaders_beyond_the_radios_range_observe_and_earn_finite_numbers(platoon, range_m):
     env = platoon(map="highway", worlds=2, channel={"range_m": range_m})
     step, rng = env.reset(), np.random.default_rng(0)

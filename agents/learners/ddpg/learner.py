@@ -1,6 +1,7 @@
 """The DDPG family's update rule. A variant chooses which critics there are; the head, the form of the actions."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any, ClassVar, Literal
 
 import torch
@@ -11,7 +12,7 @@ from v2xlab.agents.base import AgentSettings, Batch, Learner
 from v2xlab.agents.learners import footprint
 from v2xlab.agents.learners.ddpg.heads import SoftmaxHead, TanhHead
 from v2xlab.agents.learners.ddpg.settings import BY_CHOICE, RECIPES, DdpgSettings
-from v2xlab.agents.learners.networks import Joint, as_input, frozen_copy
+from v2xlab.agents.learners.networks import Joint, adam, as_input, frozen_copy
 from v2xlab.agents.learners.replay import MAX_BYTES, Replay
 from v2xlab.bridge.contracts import Action, Spec, Step
 from v2xlab.bridge.errors import ConfigError
@@ -86,15 +87,15 @@ class Ddpg(Learner):
             for target, online in zip(self.joint_target.parameters(), self.joint.parameters(), strict=True):
                 target.copy_(online.detach()[torch.arange(copies).clamp_(max=self.global_count - 1)])
 
-        self.optimisers = {
-            name: torch.optim.Adam(net.parameters(), fused=True)
-            for name, net in [("actor", self.actor), ("local", self.local), ("joint", self.joint)]
-            if net is not None
-        }
         self.replay = Replay(settings.replay_slots)
         self.centres = {"local_reward": torch.zeros(local_count), "global_reward": torch.zeros(())}
         self.reward_scale = 1.0
         self.slots = self.updates = self._episode_slots = 0
+
+    @cached_property
+    def optimisers(self) -> dict[str, torch.optim.Adam]:
+        nets = {"actor": self.actor, "local": self.local, "joint": self.joint}
+        return {name: adam(net) for name, net in nets.items() if net is not None}
 
     @torch.inference_mode()
     def act(self, step: Step, seen: Any, explore: bool) -> Action:
