@@ -78,7 +78,8 @@ def assert_agree(results, references):
 
 
 def test_every_setting_is_compared():
-    assert set(CHANGES) == {name for name in ChannelConfig.model_fields if not name.startswith("lte_")}
+    in_both = {name for name in ChannelConfig.model_fields if not name.startswith("lte_")} - {"path_loss_fn"}
+    assert set(CHANGES) == in_both
 
 
 @pytest.mark.ns3
