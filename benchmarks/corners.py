@@ -25,7 +25,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"{', '.join(SECTIONS)}; all by default")
     parser.add_argument("--cpu", action="store_true", help="on a busy machine: CPU time, the simulators' included")
-    parser.add_argument("--seconds", type=float, default=0.5, help="for each figure of slots a second")
+    parser.add_argument("--seconds", type=float, default=0.3, help="for each figure of slots a second")
     parser.add_argument("--device", default="cpu", help="where the learners train")
     arguments = parser.parse_args()
     if unknown := set(arguments.sections) - set(SECTIONS):
