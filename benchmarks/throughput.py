@@ -151,7 +151,7 @@ def schedulers(bench: Bench) -> None:
 
 def learners(bench: Bench) -> None:
     header("Task", "Learner", "Slots/s", "With ten times the agents", "Cost per agent")
-    _training_rate(bench, "platoon", "mappo", SMALL["platoon"], 1, 2)  # for torch's imports
+    _training_rate(bench, "platoon", "cmaddpg", SMALL["platoon"], 64, 2)  # for torch's imports
     names = {learner: name for name, learner in reversed(agents.LEARNERS.items())}.values()  # without second names
     for task in SMALL:
         for name in (name for name in agents.suitable_names(task) if name in names):
