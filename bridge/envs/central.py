@@ -32,35 +32,30 @@ class CentralView(gymnasium.Env[Obs, Any]):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Obs, dict[str, Any]]:
         """`options={"layout": k}` starts that layout."""
-        self._step = self.core.reset(seed, (options or {}).get("layout"))
+        self._world.reset(seed, (options or {}).get("layout"))
         super().reset(seed=None if seed is None else int(seed))
-        return self._obs(), {"warm_up": self.core.warm_up}
+        return self._world.obs(-1), {"warm_up": self.core.warm_up}
 
     def step(self, action: Any) -> tuple[Obs, float, bool, bool, dict[str, Any]]:
         core, action = self.core, np.asarray(action)
         if action.size != self._action_size:
             raise ConfigError(f"The action has shape {action.shape}; give one from {self.action_space}.")
-        action, agents = action.reshape(1, self._world.rows, -1), core.spec.agents
-        if not (core.spec.fixed_team or core.done):
-            action, agents = action[:, : self._step.agent_id.shape[1]], max(1, int((self._step.agent_id >= 0).sum()))
-        self._step = step = self._world.step(action)
+        action, agents = self._world.seated(action)
+        step = self._world.step(action)
         terminated = core.done and bool(step.terminated.all())
-        reward = sum(step.reward.tolist()[0]) / agents
-        return self._obs(), reward, terminated, core.done and not terminated, self._world.info()
+        reward = sum(step.reward.tolist()[0]) / agents.item()
+        return self._world.obs(-1), reward, terminated, core.done and not terminated, self._world.info()
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Every agent's mask, side by side, as maskable learners expect it."""
-        return self._world.padded(self._step.mask, True).reshape(-1)
+        return self._world.padded(self._world.latest.mask, True).reshape(-1)
 
     def acting(self) -> NDArray[np.bool_]:
         """For each row, whether it holds an agent that decides now."""
-        return self._world.padded(self._step.acting).flatten()
+        return self._world.acting()[0]
 
     def render(self) -> Any:
         return self._world.frame()
 
     def close(self) -> None:
         self.core.close()
-
-    def _obs(self) -> Obs:
-        return self._world.flat(self._step.obs, -1)

@@ -18,18 +18,14 @@ class Lockstep(Seats):
     """
 
     def reset(self, seed: int | None = None, layout: int | None = None) -> None:
-        self._step = self.core.reset(seed, layout)
+        super().reset(seed, layout)
         self._finished = np.zeros((self.core.worlds, self.rows), bool)
 
     def step(self, action: NDArray[Any]) -> tuple[Floats, Floats]:
         """From actions in any shape that leads with the worlds: each row's reward, and each world's mean (W,)."""
-        core, agents = self.core, np.array(self.rows)
-        action = action.reshape(core.worlds, self.rows, -1)
-        if not (core.spec.fixed_team or core.done):
-            action = action[:, : self._step.agent_id.shape[1]]
-            agents = np.maximum(1, np.count_nonzero(self._step.agent_id >= 0, axis=1))
-        self._step = step = core.step(action)
-        if core.spec.fixed_team:
+        action, agents = self.seated(action)
+        self.latest = step = self.core.step(action)
+        if self.core.spec.fixed_team:
             self._finished |= step.terminated
         return self.padded(step.reward).copy(), step.reward.sum(axis=1) / agents
 
@@ -37,19 +33,12 @@ class Lockstep(Seats):
         """Once the episode is over, who had finished. For the others it was the time limit."""
         return self._finished & self.core.done
 
-    def obs(self) -> NDArray[np.float32]:
-        """(W, rows, features)."""
-        return self.flat(self._step.obs, self.core.worlds, self.rows, self.features)
-
-    def acting(self) -> Bools:
-        return self.padded(self._step.acting).copy()
-
     def agent_id(self) -> Ints:
-        return self.padded(self._step.agent_id, -1).copy()
+        return self.padded(self.latest.agent_id, -1).copy()
 
     def mask(self) -> Bools:
         """(W, rows, H, K). A row that does not act has one choice, so that a masked policy learns nothing from it."""
-        mask = self.padded(self._step.mask, True).copy()
+        mask = self.padded(self.latest.mask, True).copy()
         if not self.core.done:  # nobody acts in the last step, whose choices a learner still needs to value
             mask[~self.acting()] = np.arange(mask.shape[3]) == 0
         return mask

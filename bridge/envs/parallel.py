@@ -48,14 +48,14 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
 
     def reset(self, seed: int | None = None, options: Mapping[str, Any] | None = None) -> tuple[ByAgent, ByAgent]:
         """`options={"layout": k}` starts that layout."""
-        self._step = self.core.reset(seed, (options or {}).get("layout"))
+        self._world.reset(seed, (options or {}).get("layout"))
         step = self._await_agents()
         self.agents = [] if self.core.done else self._roster.names.copy()
         return self._roster.observations(step.obs), self._roster.infos(step, {"warm_up": self.core.warm_up})
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         core = self.core
-        self._step = step = self._world.step(np.empty(0) if core.done else self._joint(actions))
+        step = self._world.step(np.empty(0) if core.done else self._joint(actions))
         if not core.spec.fixed_team and step.agent_id is not self._roster.agent_id:
             self._seat(step.agent_id)
         results = self._results(step)
@@ -81,10 +81,11 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
 
     def _await_agents(self) -> Step:
         """Play on until there is an agent, or the episode ends."""
-        while not (self.core.done or ((self._step.agent_id >= 0) & ~self._step.terminated).any()):
-            self._step = self._world.step(self._joint({}))
-        self._seat(self._step.agent_id)
-        return self._step
+        step = self._world.latest
+        while not (self.core.done or ((step.agent_id >= 0) & ~step.terminated).any()):
+            step = self._world.step(self._joint({}))
+        self._seat(step.agent_id)
+        return step
 
     def _results(self, step: Step) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         """What `step` returns. It also brings `agents` up to date."""
@@ -113,7 +114,7 @@ class ParallelView(ParallelEnv):  # type: ignore[misc]
 
     def _joint(self, actions: Mapping[str, Any]) -> NDArray[Any]:
         """(1, A, values), with zeros for those that do not act."""
-        by_row, acting = self._roster.by_row, self._step.acting
+        by_row, acting = self._roster.by_row, self._world.latest.acting
         everyone = b"\0" not in acting.tobytes()  # several times quicker than all()
         names = by_row if everyone else [by_row[row] for row in acting.ravel().nonzero()[0].tolist()]
         if not names:

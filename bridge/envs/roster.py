@@ -26,11 +26,10 @@ class Roster:
         self.by_row = [f"{agent_name}_{number}" if number >= 0 else "" for number in agent_id[0].tolist()]
         self.names = [name for name in self.by_row if name]
         self._no_rewards, self._gaps = dict.fromkeys(self.names, 0.0), len(self.names) < len(self.by_row)
-        self._kept: dict[str, tuple[Any, ByAgent]] = dict.fromkeys(("obs", "terminated", "truncated"), (None, {}))
+        self._kept: dict[str, tuple[Any, ByAgent]] = dict.fromkeys(
+            ("obs", "mask", "terminated", "truncated"), (None, {})
+        )
         self._idle = {} if fixed_team else {"acting": False}
-        self._blank_infos: ByAgent = dict.fromkeys(self.names, self._idle)
-        self._mask: Bools | None = None
-        self._mask_bytes = b""
 
     def observations(self, obs: NDArray[np.float32]) -> ByAgent:
         if self._fixed_team:
@@ -58,24 +57,27 @@ class Roster:
 
     def infos(self, step: Step, shared: dict[str, Any]) -> ByAgent:
         """Each agent's own dictionary, since wrappers write to them."""
-        if self._masks and step.mask is not self._mask:
-            self._mask = step.mask
-            if (content := step.mask.tobytes()) != self._mask_bytes:
-                self._mask_bytes, self._blank_infos = content, self._with_masks(step.mask)
-        infos = self._blank_infos.copy()
-        for name, blank in infos.items():
-            infos[name] = blank | shared if shared else blank.copy()
+        if step.mask.flags.writeable:  # then so is each agent's, as a copy
+            infos = self._infos(step.mask.view(np.int8).copy(), shared)
+        else:
+            if step.mask is not self._kept["mask"][0]:
+                self._kept["mask"] = step.mask, self._infos(step.mask.view(np.int8), {})
+            infos = self._kept["mask"][1].copy()
+            for name, blank in infos.items():
+                infos[name] = blank | shared if shared else blank.copy()
         if not self._fixed_team:
             for row in step.acting.ravel().nonzero()[0].tolist():
                 infos[self.by_row[row]]["acting"] = True
         return infos
 
-    def _with_masks(self, mask: Bools) -> ByAgent:
-        masks = mask[0].view(np.int8)
-        masks.setflags(write=False)  # later steps hand them out again
+    def _infos(self, mask: NDArray[np.int8], shared: dict[str, Any]) -> ByAgent:
+        if not self._masks:
+            return dict.fromkeys(self.names, self._idle | shared)
         # Gymnasium samples a MultiDiscrete space with a tuple of masks.
-        by_row = masks[:, 0] if masks.shape[1] == 1 else map(tuple, masks)
-        return self._named([{"action_mask": own, **self._idle} for own in by_row])
+        by_row = zip(self.by_row, mask[0, :, 0] if mask.shape[2] == 1 else map(tuple, mask[0]), strict=False)
+        if more := self._idle | shared:
+            return {name: {"action_mask": own, **more} for name, own in by_row if name}
+        return {name: {"action_mask": own} for name, own in by_row}
 
     def _named(self, by_row: Any) -> ByAgent:
         named = dict(zip(self.by_row, by_row, strict=False))

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
+from v2xlab.bridge.contracts import Bools, Ints, Step
 from v2xlab.bridge.envs.core import make
 from v2xlab.bridge.errors import ConfigError
 
@@ -20,7 +21,10 @@ class Seats:
     Attributes:
         rows: `max_agents`, or by default the task's own number.
         features: The number of values that one agent observes.
+        latest: The core's last step.
     """
+
+    latest: Step
 
     def __init__(self, task: str, max_agents: int | None, settings: dict[str, Any]) -> None:
         self.core = core = make(task, **settings)
@@ -31,8 +35,25 @@ class Seats:
                 f"max_agents={max_agents!r} is not possible: give a whole number from 1 to {MAX_AGENTS:,}."
             )
         self.rows = core.spec.agents if max_agents is None else int(max_agents)
+        self._everyone = np.array(self.rows)
         self.features = math.prod(core.spec.obs_shape)
         self.discrete = core.config.options.actions == "discrete"
+
+    def reset(self, seed: int | None = None, layout: int | None = None) -> None:
+        self.latest = self.core.reset(seed, layout)
+
+    def seated(self, action: NDArray[Any]) -> tuple[NDArray[Any], Ints]:
+        """From an action for every row, the part that the core takes; and how many share each world's mean reward."""
+        core = self.core
+        action = action.reshape(core.worlds, self.rows, -1)
+        if core.spec.fixed_team or core.done:
+            return action, self._everyone
+        agent_id = self.latest.agent_id
+        return action[:, : agent_id.shape[1]], np.maximum(1, np.add.reduce(agent_id >= 0, 1))
+
+    def acting(self) -> Bools:
+        """(W, rows)."""
+        return self.padded(self.latest.acting).copy()
 
     def action_space(self, agents: int) -> spaces.Space[Any]:
         """The actions of `agents` agents, side by side."""
@@ -55,10 +76,10 @@ class Seats:
             )
         return np.concatenate([array, np.full((len(array), missing, *array.shape[2:]), fill, array.dtype)], axis=1)
 
-    def flat(self, array: NDArray[Any], *shape: int) -> NDArray[Any]:
-        """`array` (W, A, ...) padded and in `shape`, and writable, as torch wants it."""
-        array = self.padded(array)
-        return (array if array.flags.writeable else array.copy()).reshape(shape)
+    def obs(self, *shape: int) -> NDArray[np.float32]:
+        """Every row's observation, in `shape`, and writable, as torch wants it."""
+        obs = self.padded(self.latest.obs)
+        return (obs if obs.flags.writeable else obs.copy()).reshape(shape)
 
 
 def observation_box(*shape: int) -> spaces.Space[Any]:

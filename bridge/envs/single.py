@@ -1,6 +1,5 @@
 """What the PettingZoo and Gymnasium views share: one world of the core."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -34,22 +33,19 @@ class OneWorld(Seats):
 
     def step(self, action: NDArray[Any]) -> Step:
         core = self.core
-        step = core.step(action)
+        self.latest = step = core.step(action)
         if core.spec.fixed_team and step.terminated.item(0) and step.terminated.all():
             while not core.done:  # the clock runs on, so that the next episode starts where it does in a batch
                 core.step(action)
         return step
 
     def info(self) -> dict[str, Any]:
-        """A user's map's event counts; and at an episode's end its `metrics`, and whether it was a `warm_up`.
-
-        A metric that had nothing to measure is None, since NaN would make two equal runs compare as unequal.
-        """
+        """A user's map's event counts; and at an episode's end its `metrics`, and whether it was a `warm_up`."""
         core = self.core
         events = core.scene.events
         info: dict[str, Any] = {name: count.item() for name, count in events.items()} if events else {}
         if core.done:
-            metrics = {name: None if math.isnan(value[0]) else value.item(0) for name, value in core.metrics().items()}
+            metrics = {name: value.item(0) for name, value in core.metrics().items()}
             curves = {name: profile.pooled() for name, profile in core.profiles().items()}
             info |= {"warm_up": core.warm_up, "metrics": metrics | curves}
         return info

@@ -38,7 +38,7 @@ class VectorView(VectorEnv[Obs, Any, Any]):
         **settings: Any,
     ) -> None:
         if render_mode is not None:
-            raise ConfigError("A batch has no pictures: leave render_mode out, or use gymnasium.make.")
+            raise ConfigError("A batch has no pictures: leave render_mode out, or add vectorization_mode='sync'.")
         if num_envs is not None:
             settings = {**settings, "worlds": _worlds(task, num_envs, per_agent, max_agents, settings)}
         self._batch = batch = Lockstep(task, max_agents, settings)
@@ -90,7 +90,7 @@ class VectorView(VectorEnv[Obs, Any, Any]):
             self.core.close()
 
     def _obs(self) -> Obs:
-        return self._batch.obs().reshape(self.num_envs, -1)
+        return self._batch.obs(self.num_envs, -1)
 
     def _info(self, first: bool = False) -> Info:
         core = self.core

@@ -71,7 +71,7 @@ class TorchRlView(EnvBase):  # type: ignore[misc]
 
     def _seen(self, **rows: Any) -> TensorDictBase:
         batch, core = self._batch, self.core
-        rows["observation"] = batch.obs()
+        rows["observation"] = batch.obs(*self._shape, -1)
         rows["info"] = {"acting": batch.acting()[..., None], "agent_id": batch.agent_id()[..., None]}
         if batch.discrete:
             rows["action_mask"] = batch.mask().reshape(*self._choosing, -1)
