@@ -16,7 +16,7 @@ from unittest import mock
 from v2xlab import agents
 from v2xlab.agents.playing import play
 from v2xlab.bridge.envs.config import EnvConfig
-from v2xlab.bridge.radio import ns3
+from v2xlab.bridge.radio import programs
 from v2xlab.bridge.transport.layout import Arrays, Layout
 from v2xlab.bridge.transport.peer import Peer
 from v2xlab.ns3_scenarios import build
@@ -65,7 +65,7 @@ def recorded(layouts: int) -> list[bytes]:
 
 
 def alone(requests: list[bytes]) -> Run:
-    program = ns3.program(build.LTE, zmq=False)
+    program = programs.program(build.LTE, zmq=False)
     with tempfile.TemporaryDirectory() as folder:
         (file := Path(folder, "requests")).write_bytes(b"".join([*requests, b"close\0"]))
         before_s, wall_s = children_s(), time.perf_counter()

@@ -5,7 +5,6 @@ H choices among K in a discrete action, C reward parts. Nodes are addressed by r
 Arrays are never changed after they are handed over, by either side, so anyone may keep them.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, IntEnum
@@ -16,8 +15,12 @@ from numpy.typing import NDArray
 
 SLOT_S = 1e-3
 MOBILITY_STEP_SLOTS = 100
+FIRST_EVALUATION_LAYOUT = 2**40  # training counts up from 0
+RESOURCE_BLOCK_HZ = 180e3
+CONTROL_BLOCKS = 2  # the resource blocks of a packet's control message
 
 Floats = NDArray[np.float64]
+Singles = NDArray[np.float32]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Command = Mapping[str, NDArray[Any]]
@@ -94,6 +97,11 @@ class Terrain:
     buildings: Sequence[Floats] = ()  # outlines, each (points, 2)
     ends_m: Sequence[tuple[float, float]] = ()  # where a road that stands for an endless one is cut off
 
+    @property
+    def from_map(self) -> bool:
+        """Whether `blocked` decides the line of sight, as on a user's map, and not a rule."""
+        return self.sight not in ("axes", "open")
+
 
 class Scene(NamedTuple):
     """Where every node is at the start of `slot`."""
@@ -109,15 +117,18 @@ class Scene(NamedTuple):
     terrain: Terrain = Terrain()
     events: Mapping[str, Ints] = {}  # each (W,), counted since the layout began: on a user's map teleports and parkings
 
-    def neighbours(self, range_m: float) -> Ints:
-        """(W, N, most) the rows within `range_m` of each node on the ground, in rising order and then -1."""
+    def pairs_within(self, range_m: float) -> Ints:
+        """(2, P) each pair of nodes within `range_m` on the ground, as places in the flattened (W, N), lower first."""
         from scipy.spatial import KDTree
 
-        worlds, rows = self.node_id.shape
-        present = np.flatnonzero(self.node_id >= 0)
+        present, rows = np.flatnonzero(self.node_id >= 0), max(self.node_id.shape[1], 1)
         # Worlds are stacked out of each other's range, so that one tree serves them all.
         points = np.column_stack([self.position_m.reshape(-1, 3)[present, :2], present // rows * (2 * range_m + 1)])
-        a, b = present[KDTree(points).query_pairs(range_m, output_type="ndarray").T]
+        return present.take(KDTree(points).query_pairs(range_m, output_type="ndarray").T)
+
+    def neighbours(self, range_m: float) -> Ints:
+        """(W, N, most) the rows within `range_m` of each node on the ground, in rising order and then -1."""
+        (worlds, rows), (a, b) = self.node_id.shape, self.pairs_within(range_m)
         node, other = np.divmod(np.sort(np.concatenate([a * rows + b % rows, b * rows + a % rows])), rows)
         counts = np.bincount(node, minlength=worlds * rows)
         found = np.full((worlds * rows, counts.max(initial=0)), -1)
@@ -226,52 +237,3 @@ class Spec:
     # `prior_weights` is then (F,).
     obs_by_choice: bool = False
     main_metrics: int = 3  # how many of the task's metrics, from the first, a trained run's summary shows
-
-
-class Mobility(ABC):
-    """Moves the vehicles of a batch of worlds."""
-
-    @abstractmethod
-    def reset(self, seed: int, layouts: Ints, slots: int) -> Scene:
-        """Start the numbered `layouts` (W,), each a function of `seed` and its number alone, to run `slots` slots."""
-
-    @abstractmethod
-    def step(self, speed_mps: Floats | None = None) -> Scene:
-        """Advance by `MOBILITY_STEP_SLOTS`, up to and including the scene at `slots`.
-
-        Driven traffic takes `speed_mps` (W, N): each platoon member's mean speed over this step.
-        """
-
-    @abstractmethod
-    def terrain(self) -> Terrain:
-        """The map, as every scene holds it. It starts no simulation."""
-
-    def close(self) -> None:  # noqa: B027
-        """End any simulator. Harmless when repeated, and `reset` starts it again."""
-
-
-class Radio(ABC):
-    """Computes channels and interference for a batch of worlds. It knows nodes and powers, never a task."""
-
-    @abstractmethod
-    def reset(self, seed: int, layouts: Ints) -> None:
-        """Forget everything and set the clock to slot 0 of the numbered `layouts` (W,)."""
-
-    @abstractmethod
-    def place(self, scene: Scene) -> None:
-        """Move the nodes. `scene.slot` is the radio's coming slot; N may differ from the last scene's."""
-
-    @abstractmethod
-    def gains(self, pairs: Ints) -> Gains:
-        """Gains from `pairs[..., 0]` to `pairs[..., 1]` (W, Q, 2). Cheap when the same pairs are asked every slot."""
-
-    @abstractmethod
-    def transmit(self, sent: Sent) -> Report | None:
-        """Play one slot. A radio that reports late answers for an earlier slot, and with None until there is one."""
-
-    def drain(self) -> list[Report]:
-        """At an episode's end, the reports still owed, oldest first. The clock stays where it is."""
-        return []
-
-    def close(self) -> None:  # noqa: B027
-        """End any simulator. Harmless when repeated, and `reset` starts it again."""

@@ -11,3 +11,11 @@ class ConfigError(V2xlabError, ValueError):
 
 class SimulatorError(V2xlabError, RuntimeError):
     """A simulator could not be built or started, died or stopped answering."""
+
+
+def no_episode() -> ConfigError:
+    return ConfigError("No episode is running: call reset() before step().")
+
+
+def no_metrics() -> ConfigError:
+    return ConfigError("Metrics exist once an episode has ended: step until env.done.")

@@ -12,7 +12,7 @@ from v2xlab import agents
 from v2xlab.agents.learners.ddpg.settings import RECIPES, DdpgSettings
 from v2xlab.bridge.envs.config import EnvConfig, Options, section
 from v2xlab.bridge.envs.scenario_batch import ScenarioOptions
-from v2xlab.bridge.external.attached import AttachSettings
+from v2xlab.bridge.external.attach_settings import AttachSettings
 from v2xlab.bridge.external.base import LaunchSettings
 from v2xlab.bridge.external.own import OwnSettings
 from v2xlab.bridge.names import Settings

@@ -32,7 +32,7 @@ def _versions(ns3: bool, sumo: bool) -> dict[str, str]:
     found |= {"source": source_digest(), "python": platform.python_version()}
     found["platform"] = f"{platform.system()} {platform.machine()}"
     if ns3:
-        from v2xlab.bridge.radio.ns3 import NS3_VERSION
+        from v2xlab.ns3_scenarios.wheel import NS3_VERSION
 
         found["ns-3"] = NS3_VERSION
     if sumo:

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from v2xlab.bridge import mobility, radio
-from v2xlab.bridge.contracts import Band, Mobility, Spec
+from v2xlab.bridge.contracts import Band, Spec
 from v2xlab.bridge.envs import limits
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.mobility.base import Mobility
 from v2xlab.bridge.names import Settings, unknown
 from v2xlab.bridge.radio.config import PRESETS, ChannelConfig
 from v2xlab.bridge.tasks import task_class
@@ -54,13 +55,7 @@ class Options(Settings):
 
     def endpoint(self) -> "Endpoint | None":
         """Where ns-3 runs, if not here."""
-        if not self.remote:
-            return None
-        if (self.radio, self.transport) != ("ns3", "zmq"):
-            raise ConfigError("remote needs --radio ns3 and --transport zmq. Give those, or --set remote=''.")
-        from v2xlab.bridge.transport.remote import Endpoint
-
-        return Endpoint.checked(self.remote, self.remote_keys, serving=False)
+        return radio.endpoint(self.radio, self.transport, self.remote, self.remote_keys) if self.remote else None
 
 
 @dataclass(frozen=True)
@@ -192,11 +187,7 @@ class EnvConfig:
     def _check_together(self) -> None:
         options, task = self.options, self._described
         options.endpoint()
-        if lacking := task.needs - radio.features(options.radio, self.channel):
-            raise ConfigError(
-                f"The task {self.task} needs {' and '.join(sorted(need.value for need in lacking))}, which the radio "
-                f"{options.radio} does not give. Use --radio ns3 or numpy, with channel.report_delay_slots=0."
-            )
+        radio.require(options.radio, self.channel, task.needs, f"The task {self.task}")
         radio.check(options.radio, self.channel, self.settings.subchannels, options.worlds)
         limits.check_batch(options.worlds * task.links() * self.settings.subchannels, self.memory_bytes)
         self.build_mobility(task)

@@ -12,7 +12,7 @@ from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, Action, Floats, Form, I
 from v2xlab.bridge.envs import limits
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import MAX_SEED, EnvConfig
-from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.errors import ConfigError, no_episode, no_metrics
 from v2xlab.bridge.radio import make_radio
 from v2xlab.bridge.tasks.base import Task
 
@@ -111,7 +111,7 @@ class Env:
             form: Which of the first two an array is, if not as the setting `actions` says.
         """
         if self.done:
-            raise ConfigError("No episode is running: call reset() before step().")
+            raise no_episode()
         task, radio = self.task, self._radio
         agents = self.spec.agents if self.spec.fixed_team else self._step.acting.shape[1]
         decision = task.decode(*self._check(action, form, agents))
@@ -185,7 +185,7 @@ class Env:
 
     def _ended(self) -> Task:
         if not (self._in_layout and self.done):
-            raise ConfigError("Metrics exist once an episode has ended: step until env.done.")
+            raise no_metrics()
         return self.task
 
     def _start_layouts(self) -> None:

@@ -24,7 +24,7 @@ class LinkLog:
 
     def __init__(self, env: Env) -> None:
         self._env, self._slots, self._told_before = env, list[Columns](), env.on_report
-        self._as_asked = env.config.channel.lte_scheduler == "agent"
+        self._as_asked = env.config.channel.sends_as_asked
         self.rows = 0  # that are kept now
         env.on_report = self.add
 

@@ -12,10 +12,11 @@ import gymnasium
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.errors import ConfigError, no_episode
 from v2xlab.bridge.external.actions import conform
-from v2xlab.bridge.external.attached import AttachSettings, GymAttached
-from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info, Transition, no_episode
+from v2xlab.bridge.external.attach_settings import AttachSettings
+from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info, Transition
+from v2xlab.bridge.external.gym_attached import GymAttached
 from v2xlab.bridge.external.own import OwnScenario, OwnSettings
 from v2xlab.bridge.external.structs import StructAttached
 

@@ -21,10 +21,10 @@ from v2xlab.bridge.contracts import Action, Floats, Form, Profile, Spec, Step
 from v2xlab.bridge.envs import scenario
 from v2xlab.bridge.envs.actions import Checker
 from v2xlab.bridge.envs.config import flatten, section
-from v2xlab.bridge.errors import ConfigError, SimulatorError
+from v2xlab.bridge.errors import ConfigError, SimulatorError, no_episode, no_metrics
 from v2xlab.bridge.external import PROTOCOLS
-from v2xlab.bridge.external.attached import AttachSettings
-from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info, no_episode
+from v2xlab.bridge.external.attach_settings import AttachSettings
+from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info
 from v2xlab.bridge.external.flat import FlatActions, FlatObservations
 from v2xlab.bridge.external.own import OwnSettings
 from v2xlab.bridge.names import Settings, unknown
@@ -205,7 +205,7 @@ class ScenarioBatch:
 
     def metrics(self) -> dict[str, Floats]:
         if not (self.done and self._metrics):
-            raise ConfigError("Metrics exist once an episode has ended: step until env.done.")
+            raise no_metrics()
         return {name: np.array([value]) for name, value in self._metrics.items()}
 
     def profiles(self) -> dict[str, Profile]:

@@ -8,7 +8,6 @@ from typing import Any
 from gymnasium import Space
 from pydantic import Field
 
-from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings
 
 # ns3-gym's scenarios read their seed as 32 bits, and some as a signed number.
@@ -58,7 +57,3 @@ class ExternalScenario(ABC):
     @abstractmethod
     def close(self) -> None:
         """End the program. Harmless when repeated, and `reset` starts it again."""
-
-
-def no_episode() -> ConfigError:
-    return ConfigError("No episode is running: call reset() before step().")

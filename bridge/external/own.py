@@ -13,9 +13,9 @@ from gymnasium import Space, spaces
 from pydantic import Field
 
 from v2xlab.bridge.cache import cache_dir
-from v2xlab.bridge.errors import ConfigError, SimulatorError
+from v2xlab.bridge.errors import ConfigError, SimulatorError, no_episode
 from v2xlab.bridge.external.actions import conform
-from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info, LaunchSettings, Transition, no_episode
+from v2xlab.bridge.external.base import MAX_RUN, ExternalScenario, Info, LaunchSettings, Transition
 from v2xlab.bridge.external.launcher import ByHand, Forking
 from v2xlab.bridge.supervisor import DYING_S, forked
 from v2xlab.bridge.transport.channel import Channel

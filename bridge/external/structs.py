@@ -8,7 +8,8 @@ from gymnasium import Space, spaces
 
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.external.ai_link import AiAgentLink
-from v2xlab.bridge.external.attached import Attached, AttachSettings
+from v2xlab.bridge.external.attach_settings import AttachSettings
+from v2xlab.bridge.external.attached import Attached
 from v2xlab.bridge.external.base import Transition
 from v2xlab.bridge.external.codec import whole_range
 from v2xlab.bridge.external.link import Link

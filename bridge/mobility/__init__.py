@@ -3,8 +3,9 @@
 import threading
 from collections.abc import Sequence
 
-from v2xlab.bridge.contracts import Mobility, Traffic
+from v2xlab.bridge.contracts import Traffic
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.mobility.base import Mobility
 from v2xlab.bridge.mobility.kinematic import KinematicMobility
 from v2xlab.bridge.mobility.limits import check_stretch, check_traffic
 from v2xlab.bridge.names import unknown

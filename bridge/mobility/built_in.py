@@ -6,14 +6,12 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Floats, Ints, Kind, Mobility, Scene, Terrain, Traffic
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Floats, Ints, Kind, Scene, Terrain, Traffic
+from v2xlab.bridge.mobility.base import STATION_ANTENNA_M, VEHICLE_ANTENNA_M, Mobility, next_slot
 from v2xlab.bridge.mobility.layouts import Plan, Planner, setbacks_m
 from v2xlab.bridge.mobility.limits import check_queues, check_stretch
 from v2xlab.bridge.mobility.stations import place_stations
 from v2xlab.sumo_maps.network import SPEED_LIMIT_MPS, Network
-
-VEHICLE_ANTENNA_M = 1.5
-STATION_ANTENNA_M = 25.0
 
 
 class Motion(NamedTuple):
@@ -57,11 +55,8 @@ class BuiltInMobility(Mobility):
         return self._scene
 
     def step(self, speed_mps: Floats | None = None) -> Scene:
-        if (scene := self._scene) is None:
-            raise RuntimeError("The mobility has no layout to go on with. Call reset() first.")
-        slot = scene.slot + MOBILITY_STEP_SLOTS
-        if slot > self._slots:
-            raise RuntimeError(f"The layout was started for {self._slots} slots and is over. Call reset().")
+        slot, scene = next_slot(self._scene.slot if self._scene else None, self._slots), self._scene
+        assert scene is not None
         if self._traffic.driven:
             speed_mps = self._obeyed(scene, speed_mps)
         elif speed_mps is not None:

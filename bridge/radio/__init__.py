@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from v2xlab.bridge.contracts import Feature, Radio
+from v2xlab.bridge.contracts import Feature
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.radio.base import Radio
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.fallback import NumpyRadio
 from v2xlab.bridge.radio.late import LateRadio
@@ -25,18 +26,30 @@ def check(name: str, channel: ChannelConfig, subchannels: int, worlds: int) -> N
             )
         OwnLoss(channel.path_loss_fn).try_out(channel.carrier_ghz)
     if name == "ns3-lte":
-        from v2xlab.bridge.radio import lte
+        from v2xlab.bridge.radio import lte_carrier
 
-        lte.check(channel, subchannels, worlds)
-    elif channel.lte_scheduler != "agent":
+        lte_carrier.check(channel, subchannels, worlds)
+    elif not channel.sends_as_asked:
         raise ConfigError(f"ns-3's own schedulers run in its LTE stack, not on the radio {name}. Add --radio ns3-lte.")
 
 
-def features(name: str, channel: ChannelConfig) -> set[Feature]:
-    """What the radio offers with these settings."""
-    if name == "ns3-lte":
-        return set()
-    return set(Feature) - ({Feature.PROMPT_REPORTS} if channel.report_delay_slots else set())
+def require(name: str, channel: ChannelConfig, needs: frozenset[Feature], who: str) -> None:
+    """Raise `ConfigError` unless the radio offers all that `who` needs with these settings."""
+    late = {Feature.PROMPT_REPORTS} if channel.report_delay_slots else set()
+    if lacking := needs if name == "ns3-lte" else needs & late:
+        raise ConfigError(
+            f"{who} needs {' and '.join(sorted(need.value for need in lacking))}, which the radio {name} does not "
+            "give. Use --radio ns3 or numpy, with channel.report_delay_slots=0."
+        )
+
+
+def endpoint(name: str, transport: str, remote: str, keys: str) -> "Endpoint":
+    """Where the radio runs on another machine, or a `ConfigError` if it cannot."""
+    if (name, transport) != ("ns3", "zmq"):
+        raise ConfigError("remote needs --radio ns3 and --transport zmq. Give those, or --set remote=''.")
+    from v2xlab.bridge.transport.remote import Endpoint
+
+    return Endpoint.checked(remote, keys, serving=False)
 
 
 def make_radio(
@@ -56,8 +69,6 @@ def make_radio(
         return LteRadio(channel, subchannels, transport, timeout_s)
     radio: Radio
     if name == "numpy":
-        if channel.path_loss_fn:  # read now, so that an edit of the file cannot change the channel midway
-            channel = channel.model_copy(update={"path_loss_fn": OwnLoss(channel.path_loss_fn)})
         radio = NumpyRadio(channel, subchannels, sensing)
     else:
         from v2xlab.bridge.radio.ns3 import Ns3Radio

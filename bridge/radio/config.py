@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 
 from pydantic import Field
 
+from v2xlab.bridge.contracts import RESOURCE_BLOCK_HZ
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import Settings
 
-RESOURCE_BLOCK_HZ = 180e3
 MAX_RESOURCE_BLOCKS = 110  # in an LTE carrier
 NO_THRESHOLD_DBM = -300.0
 
@@ -75,6 +75,11 @@ class ChannelConfig(Settings):
     @property
     def sensitivity_mw(self) -> float:
         return 10 ** (self.sensitivity_dbm / 10) if self.sensitivity_dbm > NO_THRESHOLD_DBM else 0.0
+
+    @property
+    def sends_as_asked(self) -> bool:
+        """Whether `Sent` goes on the air as it is, and not as a stack's own scheduler decides."""
+        return self.lte_scheduler == "agent"
 
     @property
     def resource_blocks(self) -> int:

@@ -8,12 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import SLOT_S, Bools, Floats, Outcome, Sent
+from v2xlab.bridge.contracts import CONTROL_BLOCKS, SLOT_S, Bools, Floats, Outcome, Sent
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.radio import blocks, r1_160284
 from v2xlab.bridge.radio.config import ChannelConfig
 
-CONTROL_BLOCKS = 2  # the resource blocks of a packet's control message
 FADING_MARGIN = np.log(10)  # Rayleigh fading lifts a power above this times its mean in one slot of ten
 _LEAST = 1e-300
 _MODULATIONS = np.arange(3).reshape(3, 1, 1, 1)

@@ -3,19 +3,23 @@
 import numpy as np
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import SLOT_S, Floats, Gains, Ints, Radio, Report, Scene, Sent
+from v2xlab.bridge.contracts import SLOT_S, Floats, Gains, Ints, Report, Scene, Sent
+from v2xlab.bridge.radio.base import Radio
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.decoding import Arrivals, decode
 from v2xlab.bridge.radio.emission import Emission
 from v2xlab.bridge.radio.links import Links
 from v2xlab.bridge.radio.listeners import Listeners
 from v2xlab.bridge.radio.nearby import Nearby
+from v2xlab.bridge.radio.own_loss import OwnLoss
 
 _LEAST_BITS = np.array(np.finfo(np.float64).smallest_subnormal)
 
 
 class NumpyRadio(Radio):
     def __init__(self, channel: ChannelConfig, subchannels: int, sensing: bool = False) -> None:
+        if channel.path_loss_fn:  # read now, so that an edit of the file cannot change the channel midway
+            channel = channel.model_copy(update={"path_loss_fn": OwnLoss(channel.path_loss_fn)})
         self._channel = channel = channel.fitted(subchannels)
         self._medium = (Nearby if channel.range_m else Listeners)(channel, subchannels, sensing)
         self._emission = Emission(subchannels, channel.resource_blocks) if channel.in_band_emission else None

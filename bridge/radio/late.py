@@ -2,7 +2,8 @@
 
 from collections import deque
 
-from v2xlab.bridge.contracts import Gains, Ints, Radio, Report, Scene, Sent
+from v2xlab.bridge.contracts import Gains, Ints, Report, Scene, Sent
+from v2xlab.bridge.radio.base import Radio
 
 
 class LateRadio(Radio):

@@ -6,7 +6,7 @@ from v2xlab.bridge import draws
 from v2xlab.bridge.contracts import Bools, Floats, Ints, Kind, Scene
 from v2xlab.bridge.radio import sight, tr37885
 from v2xlab.bridge.radio.config import ChannelConfig
-from v2xlab.bridge.radio.own_loss import OwnLoss, Paths
+from v2xlab.bridge.radio.own_loss import Paths
 from v2xlab.bridge.radio.path_loss import MIN_DISTANCE_M, SAME_STREET_M, v2i_loss_db, v2v_loss_db
 from v2xlab.bridge.radio.shadowing import quick_shadowing, unit_shadowing
 
@@ -39,8 +39,7 @@ class Losses:
         self._v2i = from_station | to_station
         self._decorrelation_m = np.where(self._v2i, channel.v2i_decorrelation_m, channel.v2v_decorrelation_m)
         self._deviation_db = np.where(self._v2i, channel.v2i_shadowing_db, channel.v2v_shadowing_db)
-        if own := channel.path_loss_fn:
-            self._own = own if isinstance(own, OwnLoss) else OwnLoss(own)
+        if channel.path_loss_fn:
             self._reversed = np.where(from_station == to_station, ids[0] > ids[1], to_station)
         if channel.site_correlation:
             # The part that all stations share is keyed by the vehicle's pair with itself, which no link is.
@@ -51,7 +50,7 @@ class Losses:
     def db(self, scene: Scene, hidden_of: sight.Hidden) -> Floats:
         """(P,) the losses in `scene`."""
         hidden = np.zeros(len(self._v2i), bool)
-        if sight.from_map(scene):
+        if scene.terrain.from_map:
             hidden[~self._v2i] = hidden_of(self._ends[:, ~self._v2i])
         loss_db, position_m = np.empty(len(hidden)), scene.position_m.reshape(-1, 3)
         for start in range(0, len(hidden), size := PIECE * (3 if self._channel.quick_shadowing else 1)):
@@ -75,15 +74,15 @@ class Losses:
             loss_db += blockage_db * ~hidden
             deviation_db = np.where(hidden, deviation_db * tr37885.HIDDEN_SHADOWING, deviation_db)
         else:
-            heading_deg = scene.heading_deg.take(ends) if sight.from_map(scene) else None
+            heading_deg = scene.heading_deg.take(ends) if scene.terrain.from_map else None
             loss_db = v2v_loss_db(dx_m, dy_m, hidden, heading_deg, channel.carrier_ghz, channel.v2v_loss)
         if v2i.any():
             loss_db[v2i] = v2i_loss_db(np.sqrt(np.square(offset_m[v2i]).sum(axis=1)))
-        if channel.path_loss_fn:
+        if callable(own_loss := channel.path_loss_fn):  # the radio has made it an `OwnLoss`
             distance_m = np.maximum(np.linalg.norm(offset_m, axis=1), MIN_DISTANCE_M)
             ends_m = np.where(self._reversed[piece, None], position_m[::-1], position_m)
             paths = Paths(distance_m, ends_m, v2i.copy(), hidden.copy(), loss_db, channel.carrier_ghz, terrain.highway)
-            loss_db = self._own(paths)
+            loss_db = own_loss(paths)
         return loss_db + deviation_db * self._shadowing(scene, piece, travel_m) if deviation_db.any() else loss_db
 
     def _shadowing(self, scene: Scene, piece: slice, travel_m: Floats) -> Floats:

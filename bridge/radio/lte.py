@@ -3,7 +3,6 @@
 The gains are the numpy radio's own, and travel with each decision. All that happens on that channel is ns-3's.
 """
 
-import os
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -11,19 +10,15 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.cache import cache_dir
-from v2xlab.bridge.contracts import Floats, Gains, Ints, Radio, Report, Scene, Sent
+from v2xlab.bridge.contracts import Floats, Gains, Ints, Report, Scene, Sent
 from v2xlab.bridge.errors import SimulatorError
-from v2xlab.bridge.radio import lte_carrier, ns3
+from v2xlab.bridge.radio import lte_carrier, programs
+from v2xlab.bridge.radio.base import Radio
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.radio.links import Links, Pairs
-from v2xlab.bridge.radio.lte_carrier import check
 from v2xlab.bridge.radio.lte_links import Attachment
-from v2xlab.bridge.transport import TRANSPORTS
 from v2xlab.bridge.transport.peer import Peer
-from v2xlab.ns3_scenarios import build, wheel
-
-__all__ = ["DELAY_SLOTS", "LteRadio", "check", "checks", "prepare"]
+from v2xlab.ns3_scenarios import build
 
 DELAY_SLOTS = 3
 # Before the first transmission. A UE measures interference in one TTI and CQI within the next two, its report takes
@@ -46,12 +41,12 @@ class LteRadio(Radio):
         self._offered: deque[Floats] = deque()
 
     def reset(self, seed: int, layouts: Ints) -> None:
-        check(self._channel, self._subchannels, len(layouts))
+        lte_carrier.check(self._channel, self._subchannels, len(layouts))
         with self._closing_on_error():
             if len(self._peers) > len(layouts) or not all(peer.usable for peer in self._peers):
                 self.close()
             while len(self._peers) < len(layouts):
-                self._peers.append(ns3.start(self._transport, self._timeout_s, build.LTE))
+                self._peers.append(programs.start(self._transport, self._timeout_s, build.LTE))
                 self._peers[-1].ask("configure", lte_carrier.settings(self._channel, self._subchannels))
         self._seed, self._layouts, self._slot = seed, layouts, 0
         self._detach()
@@ -176,17 +171,3 @@ class LteRadio(Radio):
         except BaseException:
             self.close()  # the worlds are no longer in step
             raise
-
-
-def checks() -> list[tuple[str, bool, str]]:
-    """What this radio needs beyond `ns3.checks`, in the same form."""
-    found = []
-    for transport in TRANSPORTS if wheel.supported() else ():
-        path = build.program_path(build.LTE, cache_dir(), build.Recipe(zmq=transport == "zmq"))
-        there = os.access(path, os.F_OK)
-        found.append((f"ns-3 LTE stack ({transport})", there, str(path) if there else ns3.PREPARE))
-    return found
-
-
-def prepare() -> None:
-    ns3.prepare(build.LTE)

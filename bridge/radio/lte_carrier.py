@@ -40,7 +40,7 @@ def check(channel: ChannelConfig, subchannels: int, worlds: int) -> None:
             f"subchannels={subchannels}. Use fewer; the widest, channel.lte_resource_blocks=100, has 25."
         )
     used = width // size // subchannels * subchannels * size
-    if channel.lte_scheduler != "agent" and group_size(used) != size:
+    if not channel.sends_as_asked and group_size(used) != size:
         raise ConfigError(
             f"subchannels={subchannels} cover {used} of {width} resource blocks, and ns-3's own schedulers cannot be "
             f"held to so few. Use a number that leaves less over when it divides the {width // size} groups."

@@ -17,14 +17,9 @@ class Neighbourhood:
     """
 
     def __init__(self, scene: Scene, range_m: float) -> None:
-        from scipy.spatial import KDTree
-
-        self._nodes, present = scene.node_id.size, np.flatnonzero(scene.node_id >= 0)
+        self._nodes, ends = scene.node_id.size, scene.pairs_within(range_m * 1.000001)
         x_m, y_m = scene.position_m[..., 0].ravel(), scene.position_m[..., 1].ravel()
-        # Worlds are stacked out of each other's range, so that one tree serves them all.
-        points = np.column_stack([x_m[present], y_m[present], present // max(scene.node_id.shape[1], 1) * 4 * range_m])
-        ends = present.take(KDTree(points).query_pairs(range_m * 1.000001, output_type="ndarray").T)
-        # The tree only proposes: what decides is the sum that ns-3 works out too.
+        # That search only proposes: what decides is the sum that ns-3 works out too.
         within = np.subtract(*x_m.take(ends)) ** 2 + np.subtract(*y_m.take(ends)) ** 2 <= range_m * range_m
         codes = np.sort((ends[0] << 32 | ends[1])[within])
         self.ends = ends = np.array([codes >> 32, codes & 0xFFFFFFFF])

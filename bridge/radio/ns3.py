@@ -1,35 +1,25 @@
 """The `ns3` radio: one ns-3 process plays every world's slot in one round trip."""
 
-import hashlib
-import os
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.cache import cache_dir
-from v2xlab.bridge.contracts import SLOT_S, Gains, Ints, Radio, Report, Scene, Sent
+from v2xlab.bridge.contracts import SLOT_S, Gains, Ints, Report, Scene, Sent
 from v2xlab.bridge.errors import SimulatorError
-from v2xlab.bridge.radio import sight, wire
+from v2xlab.bridge.radio import programs, wire
+from v2xlab.bridge.radio.base import Radio
 from v2xlab.bridge.radio.briefing import Briefing
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.transport.layout import Arrays
-from v2xlab.bridge.transport.peer import Conversation, Peer
-from v2xlab.ns3_scenarios import build, wheel
-from v2xlab.ns3_scenarios.store import BuildError
-from v2xlab.ns3_scenarios.wheel import NS3_VERSION
+from v2xlab.bridge.transport.peer import Conversation
 
 if TYPE_CHECKING:
     from v2xlab.bridge.transport.remote import Endpoint
 
-__all__ = ["NS3_VERSION", "Ns3Radio", "checks", "edition", "prepare", "program", "start"]
-
 SLOT_NS = round(SLOT_S * 1e9)
-FALLBACK = "To run the same experiment without simulators, use `--radio numpy --mobility kinematic`."
-PREPARE = "v2xlab doctor --prepare"
 _KEYS = {"fading_key": draws.Stream.FADING, "shadowing_key": draws.Stream.SHADOWING, "error_key": draws.Stream.ERRORS}
 
 
@@ -72,7 +62,7 @@ class Ns3Radio(Radio):
     def place(self, scene: Scene) -> None:
         if scene.node_id.shape[1] != self._nodes:  # ns-3 forgets them too, as they may name rows that are gone
             self._watched, self._nodes = [], scene.node_id.shape[1]
-        self._briefing = Briefing(scene, self._range_m, self._sensing) if sight.from_map(scene) else None
+        self._briefing = Briefing(scene, self._range_m, self._sensing) if scene.terrain.from_map else None
         self._ask("place", {**wire.placement(scene), **self._brief(self._watch(self._watched, self._worlds))})
 
     def gains(self, pairs: Ints) -> Gains:
@@ -124,12 +114,12 @@ class Ns3Radio(Radio):
         self.close()
         peer: Conversation
         if self._remote is None:
-            peer = start(self._transport, self._timeout_s)
+            peer = programs.start(self._transport, self._timeout_s)
         else:
             from v2xlab.bridge.transport.remote import RemotePeer
 
-            remedy = f"Check that `v2xlab host` runs there; reset() connects again. {FALLBACK}"
-            peer = RemotePeer("ns-3", self._remote, edition(), self._timeout_s, remedy)
+            remedy = f"Check that `v2xlab host` runs there; reset() connects again. {programs.FALLBACK}"
+            peer = RemotePeer("ns-3", self._remote, programs.edition(), self._timeout_s, remedy)
         peer.ask("configure", self._settings)
         self._peer = peer
 
@@ -169,45 +159,3 @@ class Ns3Radio(Radio):
             wanted |= {"sensed_mw": (self._worlds, self._nodes, band)} if self._sensing else {}
         if (found := {name: array.shape for name, array in answer.items()}) != wanted:
             raise SimulatorError(f"ns-3 answered {verb!r} with {found}, which lacks some of {wanted}. Call reset().")
-
-
-def start(transport: str, timeout_s: float, source: Path = build.SIDELINK) -> Peer:
-    """A scenario on this machine, built if the cache lacks it."""
-    built = program(source, zmq=transport == "zmq")
-    remedy = f"reset() starts it again. If it keeps failing, delete {built.parent} to rebuild it. {FALLBACK}"
-    return Peer("ns-3", [str(built)], transport, timeout_s, remedy)
-
-
-def edition() -> bytes:
-    """Changes with the scenario's sources and with ns-3's version, and with nothing about this machine."""
-    sources = b"".join(file.read_bytes() for file in build.sources(build.SIDELINK))
-    return hashlib.sha256(NS3_VERSION.encode() + sources).digest()
-
-
-def checks() -> list[tuple[str, bool, str]]:
-    """What this radio needs: each thing, whether it is present, and a detail or the command that mends it."""
-    if not wheel.supported():
-        return [(f"ns-3 {NS3_VERSION}", False, f"{build.PLATFORM_FIX} {FALLBACK}")]
-    cache, compiler, has_zmq = cache_dir(), build.compiler(), build.has_zmq()
-    cached = {f"ns-3 {NS3_VERSION}": wheel.folder(cache)}
-    cached["ns-3 scenario (shm)"] = build.program_path(build.SIDELINK, cache, build.Recipe())
-    cached["ns-3 scenario (zmq)"] = build.program_path(build.SIDELINK, cache, build.Recipe(zmq=True))
-    return [
-        ("C++ compiler", compiler is not None, " ".join(compiler) if compiler else build.COMPILER_FIX),
-        ("ZeroMQ and protobuf (zmq)", has_zmq, "headers and protoc" if has_zmq else build.ZMQ_FIX),
-        *((what, there := os.access(path, os.F_OK), str(path) if there else PREPARE) for what, path in cached.items()),
-    ]
-
-
-def prepare(source: Path = build.SIDELINK) -> None:
-    """Fill the cache, so that later runs need no network or compiler: for shm, and for zmq if it can be built."""
-    program(source, zmq=False)
-    if build.has_zmq():
-        program(source, zmq=True)
-
-
-def program(source: Path, *, zmq: bool) -> Path:
-    try:
-        return build.build(source, cache_dir(), build.Recipe(zmq))
-    except BuildError as error:
-        raise SimulatorError(f"ns-3 cannot start. {error}\n{FALLBACK}") from error

@@ -14,11 +14,6 @@ Hidden = Callable[[Ints], Bools]
 _STOP, _NO = np.array([np.iinfo(np.int64).max]), np.zeros(1, bool)  # so that every search finds an entry
 
 
-def from_map(scene: Scene) -> bool:
-    """Whether `scene.terrain.blocked` decides, and not a rule."""
-    return scene.terrain.sight not in ("axes", "open")
-
-
 def ask_map(scene: Scene, ends: Ints) -> Bools:
     """The map's answers. The end with the lower id goes first, so that no order of rows can change them."""
     assert scene.terrain.blocked is not None

@@ -18,6 +18,7 @@ from v2xlab.bridge.contracts import (
     Form,
     GainsOf,
     Ints,
+    Kind,
     Outcome,
     Profile,
     Report,
@@ -52,7 +53,19 @@ def read_only(value: Any) -> Any:
 
 def pairs(tx: Ints, rx: Ints) -> Ints:
     """(W, Q, 2) for `gains`, from rows that broadcast to (W, ...)."""
-    return np.stack(np.broadcast_arrays(tx, rx), axis=-1).reshape(len(tx), -1, 2)
+    ends = np.stack(np.broadcast_arrays(tx, rx), axis=-1)
+    return ends.reshape(len(ends), -1, 2)
+
+
+def platoon_rows(scene: Scene, platoons: int, size: int) -> Ints:
+    """(W, platoons, size), each platoon from its leader backwards."""
+    by_platoon = np.where(scene.group < 0, platoons, scene.group).argsort(axis=1, kind="stable")
+    return by_platoon[:, : platoons * size].reshape(len(by_platoon), platoons, size)
+
+
+def station_rows(scene: Scene) -> Ints:
+    """(W, stations)."""
+    return np.nonzero(scene.kind == Kind.STATION)[1].reshape(len(scene.kind), -1)
 
 
 def stations_at_sites(given: Mapping[str, Any]) -> dict[str, Any]:

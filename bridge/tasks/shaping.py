@@ -36,6 +36,11 @@ def as_rewards(source: str, value: Any, leading: tuple[int, int]) -> Rewards:
     return Rewards(reward, reward[..., None], reward.mean(axis=1))
 
 
+def no_rewards(worlds: int, agents: int, parts: int) -> Rewards:
+    """What an episode's first step holds."""
+    return Rewards(*(np.broadcast_to(0.0, shape) for shape in ((worlds, agents), (worlds, agents, parts), worlds)))
+
+
 def checked(
     what: str, value: Any, shape: tuple[int, ...], more_axes: bool = False, dtype: type = np.float64
 ) -> NDArray[Any]:

@@ -30,8 +30,8 @@ from v2xlab.bridge.contracts import (
 )
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import blamed, reference
-from v2xlab.bridge.tasks.base import Task, pairs, read_only
-from v2xlab.bridge.tasks.shaping import as_obs, as_rewards, checked, chosen_function
+from v2xlab.bridge.tasks.base import Task, pairs, platoon_rows, read_only, station_rows
+from v2xlab.bridge.tasks.shaping import as_obs, as_rewards, checked, chosen_function, no_rewards
 
 _PLAUSIBLE_GAIN = 1e-10
 
@@ -91,7 +91,8 @@ class SimpleTask(Task):
 
     def gains(self, tx: Ints, rx: Ints) -> Gains:
         """Between rows that broadcast to (W, ...): `mean` of that shape, and `now` with a last axis of subchannels."""
-        shape = np.broadcast_shapes(tx.shape, rx.shape)
+        if (shape := np.broadcast_shapes(tx.shape, rx.shape))[:1] != (self.worlds,):
+            raise ConfigError(f"gains() got rows of shape {shape}; lead with the {self.worlds} worlds, as members do.")
         mean, now = self._gains(self._rows("gains() got", pairs(tx, rx)))
         return Gains(read_only(mean.reshape(shape)), read_only(now.reshape(*shape, -1)))
 
@@ -135,11 +136,8 @@ class SimpleTask(Task):
         self._first_slot = self.slot = 0
 
     def move(self, scene: Scene, gains: GainsOf) -> None:
-        self.scene, self._gains, traffic = scene, gains, self.traffic
-        order = np.where(scene.group >= 0, scene.group, traffic.platoons).argsort(axis=1, kind="stable")
-        members = order[:, : traffic.platoons * traffic.platoon_size]
-        self.members = read_only(members.reshape(self.worlds, traffic.platoons, traffic.platoon_size))
-        self.stations = read_only(np.nonzero(scene.kind == Kind.STATION)[1].reshape(self.worlds, -1))
+        self.scene, self._gains, self.stations = scene, gains, read_only(station_rows(scene))
+        self.members = read_only(platoon_rows(scene, self.traffic.platoons, self.traffic.platoon_size))
 
     def begin_episode(self) -> None:
         self._first_slot, self.slot, self._played = self._first_slot + self.slot, 0, False
@@ -173,7 +171,7 @@ class SimpleTask(Task):
             rewards = as_rewards(self._rewarder, self._reward_fn(view), shape)
             self._earned, self._parts = self._earned + rewards.reward, rewards.parts.shape[2]
         else:
-            rewards = Rewards(np.zeros(shape), np.zeros((*shape, self._parts)), np.zeros(self.worlds))
+            rewards = no_rewards(*shape, self._parts)
         mask = np.broadcast_to(np.array(self.mask(view), bool), (*shape, self.choices))
         if not mask.any(axis=2).all():
             raise ConfigError(f"{self._name}.mask() leaves an agent no choice. Always allow one, such as silence.")

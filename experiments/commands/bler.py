@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import ndtri
 
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.radio import ns3, wire
+from v2xlab.bridge.radio import programs, wire
 from v2xlab.bridge.radio.config import ChannelConfig
+from v2xlab.ns3_scenarios.wheel import NS3_VERSION
 
 # For QPSK, 16-QAM and 64-QAM, ns-3's mutual information rises in even steps of the linear SINR: where the first
 # begins, their width, and their number. Before the first there is one more value, and the last is 1.
@@ -21,7 +22,7 @@ def measure() -> dict[str, Any]:
     """The table; docs/delivery.md describes its fields."""
     first, width, counts = (list(column) for column in zip(*STEPS, strict=True))
     middles = np.array(first)[:, None] + np.array(width)[:, None] * (np.arange(max(counts) + 1) - 0.5)
-    peer = ns3.start("shm", 60)
+    peer = programs.start("shm", 60)
     try:
         peer.ask("configure", wire.settings(ChannelConfig.parse({}), 1, sensing=False))
         answer = {name: array.copy() for name, array in peer.ask("tabulate", {"sinr": middles[MODULATION]}).items()}
@@ -37,7 +38,7 @@ def measure() -> dict[str, Any]:
         points = np.interp(-ndtri([0.9, 0.5, 0.1]), -ndtri(rate[steep]), information[mcs, steep])
         curve[blocks, mcs] = curves.setdefault(tuple(points.round(7).tolist()), len(curves))
     return {
-        "source": f"LteAmc and LteMiErrorModel of ns-3 {ns3.NS3_VERSION}, measured by v2xlab export-bler",
+        "source": f"LteAmc and LteMiErrorModel of ns-3 {NS3_VERSION}, measured by v2xlab export-bler",
         "modulation": MODULATION,
         "first_sinr": first,
         "sinr_step": width,

@@ -6,7 +6,7 @@ from importlib import metadata
 from v2xlab.bridge.cache import cache_dir
 from v2xlab.bridge.errors import SimulatorError
 from v2xlab.bridge.mobility import sumo
-from v2xlab.bridge.radio import lte, ns3
+from v2xlab.bridge.radio import programs
 from v2xlab.experiments import terminal
 
 
@@ -14,17 +14,16 @@ def doctor(prepare: bool, as_json: bool) -> None:
     """Fails only if `prepare` does: a machine without the simulators still runs the fallback."""
     failures = []
     with terminal.working():
-        for simulator in (sumo, ns3, lte) if prepare else ():
+        for simulator in (sumo, programs) if prepare else ():
             try:
                 simulator.prepare()
-            except SimulatorError as error:  # the others are still worth preparing
+            except SimulatorError as error:  # the other is still worth preparing
                 failures.append(str(error))
         checks = [
             ("Python", True, f"{platform.python_version()} on {platform.system()} {platform.machine()}"),
             *map(_package, ("v2xlab", "numpy", "torch")),
             *sumo.checks(),
-            *ns3.checks(),
-            *lte.checks(),
+            *programs.checks(),
         ]
     if as_json:
         rows = [{"what": what, "present": present, "detail": detail} for what, present, detail in checks]

@@ -12,7 +12,7 @@ from v2xlab.agents.evaluation import evaluate
 from v2xlab.bridge.contracts import Sent
 from v2xlab.bridge.envs.config import EnvConfig
 from v2xlab.bridge.errors import ConfigError, SimulatorError
-from v2xlab.bridge.radio import lte, ns3
+from v2xlab.bridge.radio import programs
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.transport.layout import Layout
 from v2xlab.bridge.transport.peer import Peer
@@ -35,12 +35,6 @@ def throughputs(name, layouts, **values):
 
 def stacks():
     return [child for child in psutil.Process().children() if child.name() == "ns3-lte"]
-
-
-@pytest.mark.ns3
-def test_all_checks_pass_once_prepared():
-    lte.prepare()
-    assert [present for _, present, _ in lte.checks()] == [True, True]
 
 
 @pytest.mark.ns3
@@ -75,7 +69,7 @@ def test_the_program_alone_delivers_what_it_does_over_the_bridge(tmp_path, monke
     requests, file = [], tmp_path / "requests"
     monkeypatch.setattr(Peer, "ask", recording)
     bits = throughputs("ns3-round-robin", 2).sum() * 1e5
-    command = [ns3.program(build.LTE, zmq=False), file]
+    command = [programs.program(build.LTE, zmq=False), file]
 
     file.write_bytes(b"".join([*requests, b"close\0"]))
     assert int(subprocess.check_output(command)) == round(bits)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from v2xlab.bridge.errors import SimulatorError
-from v2xlab.bridge.radio import ns3
+from v2xlab.bridge.radio import ns3, programs
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.transport.peer import Peer
 
@@ -17,14 +17,15 @@ def test_nothing_starts_before_the_first_reset(tmp_path, monkeypatch, scene_at):
     with pytest.raises(SimulatorError, match="reset"):
         radio.place(scene_at(POINTS_M))
     radio.close()
-    assert any(not present for _, present, _ in ns3.checks())
+    assert any(not present for _, present, _ in programs.checks())
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.ns3
 def test_all_checks_pass_once_prepared():
-    ns3.prepare()
-    assert [what for what, present, _ in ns3.checks() if not present] == []
+    programs.prepare()
+    assert [what for what, present, _ in programs.checks() if not present] == []
+    assert sum("LTE" in what for what, _, _ in programs.checks()) == 2
 
 
 @pytest.mark.ns3

@@ -16,7 +16,7 @@ from numpy.testing import assert_array_equal
 
 import v2xlab
 from v2xlab import ConfigError, SimulatorError
-from v2xlab.bridge.radio import ns3
+from v2xlab.bridge.radio import programs
 from v2xlab.bridge.transport import channel, keys
 from v2xlab.bridge.transport.remote import Endpoint
 from v2xlab.bridge.transport.zeromq import unwrap, wrap
@@ -130,7 +130,7 @@ def test_f01_a_remote_simulators_death_is_named_and_a_reset_recovers(host):
 
 @pytest.mark.ns3
 def test_f18_the_host_refuses_bad_messages_and_goes_on(host, monkeypatch):
-    hello = wrap("hello", {"protocol": np.array(1), "edition": np.frombuffer(ns3.edition(), "u1")})
+    hello = wrap("hello", {"protocol": np.array(1), "edition": np.frombuffer(programs.edition(), "u1")})
     for *before, frames in [([b"\xff"],), ([b"a", b"b"],), ([b""],), (hello, [b"\x0a\x07a\nb f8 "]), (hello, [hello])]:
         with zmq.Context() as context, context.socket(zmq.DEALER) as raw:
             raw.rcvtimeo, raw.linger = 10_000, 0
@@ -143,7 +143,7 @@ def test_f18_the_host_refuses_bad_messages_and_goes_on(host, monkeypatch):
         v2xlab.make("platoon", mobility="kinematic", worlds=2000, remote=host.address).reset()
     for module, name, value, cause in [
         (channel, "PROTOCOL_VERSION", 99, "protocol 99, but the host needs 1"),
-        (ns3, "edition", lambda: b"older", "install the same release"),
+        (programs, "edition", lambda: b"older", "install the same release"),
     ]:
         with monkeypatch.context() as patch, pytest.raises(SimulatorError, match=cause):
             patch.setattr(module, name, value)

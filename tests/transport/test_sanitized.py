@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import v2xlab
 from v2xlab import SimulatorError
-from v2xlab.bridge.radio import ns3
+from v2xlab.bridge.radio import programs
 from v2xlab.bridge.transport.layout import ChannelError, Layout
 from v2xlab.bridge.transport.peer import Conversation, Peer
 from v2xlab.ns3_scenarios import build
@@ -46,7 +46,7 @@ def conversation(sidelink):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Conversation, "ask", recording)
-        patch.setattr(ns3, "program", lambda source, zmq: sidelink)
+        patch.setattr(programs, "program", lambda source, zmq: sidelink)
         with v2xlab.make("platoon", mobility="kinematic", worlds=2, platoons=2) as env:
             env.reset(seed=0)
             for choice in (1, 5):

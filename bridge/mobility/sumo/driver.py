@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import numpy as np
 
 from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Traffic
-from v2xlab.bridge.errors import SimulatorError
 from v2xlab.bridge.mobility.built_in import BuiltInMobility, Motion
 from v2xlab.bridge.mobility.layouts import Plan
 from v2xlab.bridge.mobility.sumo import install, protocol, window
 from v2xlab.bridge.mobility.sumo.connection import Connection
+from v2xlab.bridge.supervisor import forked
 from v2xlab.sumo_maps.network import Network
 from v2xlab.sumo_maps.sumo_files import VEHICLE_TYPE, lane_id
 
@@ -123,7 +123,7 @@ class SumoMobility(BuiltInMobility):
         """Lend the connection, and keep it only if all goes well: an interrupt may leave half a message in it."""
         assert self._sumo is not None
         if self._sumo.child.inherited:
-            raise SimulatorError("SUMO belongs to the process that this one was forked from. Make a new environment.")
+            raise forked("SUMO")
         sumo, self._sumo = self._sumo, None
         try:
             yield sumo

@@ -1,8 +1,4 @@
-"""The TraCI commands that we send, and the answers to them, as bytes.
-
-The traci package makes a round trip for each command and builds Python objects for each value. Here a message holds
-any number of commands, and numpy reads the state of all vehicles at once. Numbers are big-endian.
-"""
+"""The TraCI commands that drive a built-in map, and the answers to them. numpy reads all vehicles' states at once."""
 
 import struct
 from collections.abc import Sequence
@@ -13,7 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 from traci import constants as tc
 
-_STATUS_BYTES = 7  # of a command that succeeded: length, command, result and an empty description
+from v2xlab.bridge.mobility.sumo.traci_bytes import (
+    DEFAULT_ARRIVAL,
+    REMOVE_REASON,
+    STATUS_BYTES,
+    about,
+    command,
+    compound,
+    double,
+    integer,
+    step_to,
+    string,
+    texts,
+    watch_vehicles,
+)
+
 _ID_DIGITS = 7  # ids of one width make records of one size, and SUMO's order of text is then that of the numbers
 _TOP_LAYER = 200  # above roads and junctions
 _NO_CHECKS = 0b100000  # a speed mode: ignore safe speed, acceleration limits, right of way and red lights
@@ -32,36 +42,12 @@ _STATE = np.dtype(
 _STATES_HEADER = struct.Struct("!BiBiBBi")  # 0, length, response, the empty id, domain, variables, vehicles
 
 
-def _command(code: int, body: bytes = b"") -> bytes:
-    return struct.pack("!BiB", 0, len(body) + 6, code) + body  # the long form, which suits any length
-
-
-def _string(text: str) -> bytes:
-    return len(data := text.encode()).to_bytes(4) + data
-
-
-def _texts(*texts: str) -> bytes:
-    return b"".join(tc.TYPE_STRING.to_bytes() + _string(text) for text in texts)
-
-
-def _integer(value: int) -> bytes:
-    return struct.pack("!Bi", tc.TYPE_INTEGER, value)
-
-
-def _double(value: float) -> bytes:
-    return struct.pack("!Bd", tc.TYPE_DOUBLE, value)
-
-
-def _compound(items: int) -> bytes:
-    return struct.pack("!Bi", tc.TYPE_COMPOUND, items)
-
-
 def _set_vehicles(variable: int, vehicles: NDArray[np.int64], value: bytes, *more: NDArray[Any]) -> list[bytes]:
     """A command for each vehicle, all of one length. It ends with `value` and the vehicle's item of each of `more`."""
     digits = (vehicles[:, None] // 10 ** np.arange(_ID_DIGITS)[::-1] % 10 + ord("0")).astype(np.uint8)
     tails = [np.ascontiguousarray(items).view(np.uint8).reshape(len(vehicles), items.itemsize) for items in more]
     rest = value + bytes(sum(items.itemsize for items in more))
-    blank = _command(tc.CMD_SET_VEHICLE_VARIABLE, variable.to_bytes() + _string("0" * _ID_DIGITS) + rest)
+    blank = about(tc.CMD_SET_VEHICLE_VARIABLE, variable, "0" * _ID_DIGITS, rest)
     commands = np.tile(np.frombuffer(blank, np.uint8), (len(vehicles), 1))
     id_end = len(blank) - len(rest)
     commands[:, id_end - _ID_DIGITS : id_end] = digits
@@ -71,7 +57,7 @@ def _set_vehicles(variable: int, vehicles: NDArray[np.int64], value: bytes, *mor
 
 
 def _set_vehicle(variable: int, vehicle: int, value: bytes) -> bytes:
-    return _command(tc.CMD_SET_VEHICLE_VARIABLE, variable.to_bytes() + _string(vehicle_id(vehicle)) + value)
+    return about(tc.CMD_SET_VEHICLE_VARIABLE, variable, vehicle_id(vehicle), value)
 
 
 def vehicle_id(vehicle: int) -> str:
@@ -79,30 +65,21 @@ def vehicle_id(vehicle: int) -> str:
 
 
 def _set_route(variable: int, route: int, value: bytes = b"") -> bytes:
-    return _command(tc.CMD_SET_ROUTE_VARIABLE, variable.to_bytes() + _string(str(route)) + value)
+    return about(tc.CMD_SET_ROUTE_VARIABLE, variable, str(route), value)
 
 
-GET_VERSION = _command(tc.CMD_GETVERSION)
-CLOSE = _command(tc.CMD_CLOSE)
-STEP = _command(tc.CMD_SIMSTEP, struct.pack("!d", 0))
-WATCH_VEHICLES = _command(
-    tc.CMD_SUBSCRIBE_SIM_CONTEXT,
-    struct.pack("!dd", tc.INVALID_DOUBLE_VALUE, tc.INVALID_DOUBLE_VALUE)  # from now on, for ever
-    + _string("")
-    + struct.pack("!BdB", tc.CMD_GET_VEHICLE_VARIABLE, 0, len(_VARIABLES))
-    + bytes(code for code, _ in _VARIABLES.values()),
-)
+GET_VERSION = command(tc.CMD_GETVERSION)
+CLOSE = command(tc.CMD_CLOSE)
+STEP = step_to(0)  # one step
+WATCH_VEHICLES = watch_vehicles(bytes(code for code, _ in _VARIABLES.values()))
 """Its answer, and that of every later step, ends with the state of all vehicles. Repeating it is harmless."""
 
-# Arrival lane, position and speed; two districts, a line, and two counts of passengers.
-_DEFAULT_ARRIVAL = _texts("current", "max", "current", "", "", "") + 2 * _integer(0)
-_UNCHECKED, _MOVE_REASON = _integer(_NO_CHECKS), _integer(tc.MOVE_AUTOMATIC)
-_REMOVE_REASON = struct.pack("!Bb", tc.TYPE_BYTE, tc.REMOVE_VAPORIZED)
+_UNCHECKED, _MOVE_REASON = integer(_NO_CHECKS), integer(tc.MOVE_AUTOMATIC)
 
 
 @cache
 def _edge(number: int) -> bytes:
-    return _string(str(number))
+    return string(str(number))
 
 
 def add_route(route: int, edges: Sequence[int]) -> bytes:
@@ -125,9 +102,9 @@ def add_vehicles(
 
     Left to SUMO's own insertion, they would appear a step later, at a cost that grows with the square of their number.
     """
-    on_lane = {lane: _compound(3) + _texts(lane) for lane in set(lanes)}
+    on_lane = {lane: compound(3) + texts(lane) for lane in set(lanes)}
     on_route = {
-        route: _compound(14) + _texts(str(route), vehicle_type, "now", "0", "base") + tc.TYPE_STRING.to_bytes()
+        route: compound(14) + texts(str(route), vehicle_type, "now", "0", "base") + tc.TYPE_STRING.to_bytes()
         for route in set(routes.tolist())
     }
     values = (column.tolist() for column in (vehicles, routes, starts_m, speeds_mps))
@@ -135,8 +112,8 @@ def add_vehicles(
     commands = []
     for vehicle, route, start_m, speed_mps, lane, *held in zip(*values, lanes, unchecked, speeds, strict=True):
         commands += [
-            _set_vehicle(tc.ADD_FULL, vehicle, on_route[route] + _string(repr(speed_mps)) + _DEFAULT_ARRIVAL),
-            _set_vehicle(tc.VAR_MOVE_TO, vehicle, on_lane[lane] + _double(start_m) + _MOVE_REASON),
+            _set_vehicle(tc.ADD_FULL, vehicle, on_route[route] + string(repr(speed_mps)) + DEFAULT_ARRIVAL),
+            _set_vehicle(tc.VAR_MOVE_TO, vehicle, on_lane[lane] + double(start_m) + _MOVE_REASON),
             *held,
         ]
     return commands
@@ -147,7 +124,7 @@ def set_speeds(vehicles: NDArray[np.int64], speeds_mps: NDArray[np.float64]) -> 
 
 
 def remove_vehicles(vehicles: NDArray[np.int64]) -> list[bytes]:
-    return _set_vehicles(tc.REMOVE, vehicles, _REMOVE_REASON)
+    return _set_vehicles(tc.REMOVE, vehicles, REMOVE_REASON)
 
 
 def set_colours(rgba: NDArray[np.uint8]) -> list[bytes]:
@@ -158,8 +135,8 @@ def set_colours(rgba: NDArray[np.uint8]) -> list[bytes]:
 def add_point(name: str, x_m: float, y_m: float, rgba: Sequence[int]) -> bytes:
     """A mark on the map."""
     colour, position = bytes([tc.TYPE_COLOR, *rgba]), struct.pack("!Bdd", tc.POSITION_2D, x_m, y_m)
-    point = _compound(4) + _texts("") + colour + _integer(_TOP_LAYER) + position
-    return _command(tc.CMD_SET_POI_VARIABLE, tc.ADD.to_bytes() + _string(name) + point)
+    point = compound(4) + texts("") + colour + integer(_TOP_LAYER) + position
+    return about(tc.CMD_SET_POI_VARIABLE, tc.ADD, name, point)
 
 
 def show(low_m: NDArray[np.float64], high_m: NDArray[np.float64]) -> bytes:
@@ -168,23 +145,23 @@ def show(low_m: NDArray[np.float64], high_m: NDArray[np.float64]) -> bytes:
 
 
 def follow(vehicle: int) -> bytes:
-    return _set_view(tc.VAR_TRACK_VEHICLE, _texts(vehicle_id(vehicle)))
+    return _set_view(tc.VAR_TRACK_VEHICLE, texts(vehicle_id(vehicle)))
 
 
 def _set_view(variable: int, value: bytes) -> bytes:
-    return _command(tc.CMD_SET_GUI_VARIABLE, variable.to_bytes() + _string("View #0") + value)
+    return about(tc.CMD_SET_GUI_VARIABLE, variable, "View #0", value)
 
 
 def succeeded(answer: bytes, commands: int) -> bool:
     """Whether each of the `commands` commands of a message did. Only the last may have a result."""
-    end = commands * _STATUS_BYTES
-    lengths, results = answer[0:end:_STATUS_BYTES], answer[2:end:_STATUS_BYTES]
-    return lengths.count(_STATUS_BYTES) == results.count(tc.RTYPE_OK) == commands
+    end = commands * STATUS_BYTES
+    lengths, results = answer[0:end:STATUS_BYTES], answer[2:end:STATUS_BYTES]
+    return lengths.count(STATUS_BYTES) == results.count(tc.RTYPE_OK) == commands
 
 
 def read_version(answer: bytes) -> str:
     """The release, from the answer to `GET_VERSION`."""
-    return answer[_STATUS_BYTES + struct.calcsize("!BBii") :].decode(errors="replace").removeprefix("SUMO ")
+    return answer[STATUS_BYTES + struct.calcsize("!BBii") :].decode(errors="replace").removeprefix("SUMO ")
 
 
 def read_states(answer: bytes, vehicles: int) -> dict[str, NDArray[np.float64]] | None:

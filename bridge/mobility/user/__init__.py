@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from v2xlab.bridge.contracts import Mobility, Traffic
+from v2xlab.bridge.contracts import Traffic
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.mobility.base import Mobility
 from v2xlab.bridge.mobility.sumo.install import require_traci
 from v2xlab.bridge.mobility.user.scenario import existing, read_scenario
 from v2xlab.sumo_maps import NETWORKS

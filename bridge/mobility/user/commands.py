@@ -8,10 +8,20 @@ import numpy as np
 from traci import constants as tc
 
 from v2xlab.bridge.contracts import Floats
-from v2xlab.bridge.mobility.sumo.protocol import _command, _compound, _double, _integer, _string, _texts
+from v2xlab.bridge.mobility.sumo.traci_bytes import (
+    DEFAULT_ARRIVAL,
+    FOR_EVER,
+    REMOVE_REASON,
+    STATUS_BYTES,
+    about,
+    command,
+    compound,
+    double,
+    string,
+    texts,
+    watch_vehicles,
+)
 
-STATUS_BYTES = 7  # of a command that succeeded
-_FOR_EVER = struct.pack("!dd", tc.INVALID_DOUBLE_VALUE, tc.INVALID_DOUBLE_VALUE) + _string("")
 _NEWS = bytes(
     [
         tc.VAR_TIME,
@@ -28,11 +38,8 @@ _STATE_BYTES = 52
 _VALUE_BYTES = np.concatenate([start + np.arange(8) for start in (3, 11, 22, 33, 44)])
 _ID_LENGTH = struct.Struct("!i").unpack_from
 
-WATCH_NEWS = _command(tc.CMD_SUBSCRIBE_SIM_VARIABLE, _FOR_EVER + len(_NEWS).to_bytes() + _NEWS)
-WATCH_VEHICLES = _command(
-    tc.CMD_SUBSCRIBE_SIM_CONTEXT,
-    _FOR_EVER + struct.pack("!BdB", tc.CMD_GET_VEHICLE_VARIABLE, 0, len(_STATES)) + _STATES,
-)
+WATCH_NEWS = command(tc.CMD_SUBSCRIBE_SIM_VARIABLE, FOR_EVER + len(_NEWS).to_bytes() + _NEWS)
+WATCH_VEHICLES = watch_vehicles(_STATES)
 
 
 class News(NamedTuple):
@@ -95,38 +102,30 @@ class Answer:
         return self._text() if kind == tc.TYPE_STRING else self._take("!d" if kind == tc.TYPE_DOUBLE else "!i")[0]
 
 
-def step_to(time_s: float) -> bytes:
-    return _command(tc.CMD_SIMSTEP, struct.pack("!d", time_s))
-
-
 def ask_simulation(variable: int) -> bytes:
-    return _about(tc.CMD_GET_SIM_VARIABLE, variable, "")
+    return about(tc.CMD_GET_SIM_VARIABLE, variable, "")
 
 
 def ask_vehicle(variable: int, name: str) -> bytes:
-    return _about(tc.CMD_GET_VEHICLE_VARIABLE, variable, name)
+    return about(tc.CMD_GET_VEHICLE_VARIABLE, variable, name)
 
 
 def add_type(name: str, like: str, vehicle_class: str, length_m: float, speed_mps: float) -> list[bytes]:
-    values = {tc.VAR_VEHICLECLASS: _texts(vehicle_class), tc.VAR_LENGTH: _double(length_m)}
-    values[tc.VAR_MAXSPEED] = _double(speed_mps)
-    changes = [_about(tc.CMD_SET_VEHICLETYPE_VARIABLE, variable, name, value) for variable, value in values.items()]
-    return [_about(tc.CMD_SET_VEHICLETYPE_VARIABLE, tc.COPY, like, _texts(name)), *changes]
+    values = {tc.VAR_VEHICLECLASS: texts(vehicle_class), tc.VAR_LENGTH: double(length_m)}
+    values[tc.VAR_MAXSPEED] = double(speed_mps)
+    changes = [about(tc.CMD_SET_VEHICLETYPE_VARIABLE, variable, name, value) for variable, value in values.items()]
+    return [about(tc.CMD_SET_VEHICLETYPE_VARIABLE, tc.COPY, like, texts(name)), *changes]
 
 
 def add_vehicle(name: str, vehicle_type: str, edges: Sequence[str], lane: str, position: str) -> list[bytes]:
     """SUMO inserts it as soon as there is room, as fast as is safe."""
-    route = struct.pack("!Bi", tc.TYPE_STRINGLIST, len(edges)) + b"".join(map(_string, edges))
-    trip = _texts(name, vehicle_type, "now", lane, position, "max", "current", "max", "current", "", "", "")
+    route = struct.pack("!Bi", tc.TYPE_STRINGLIST, len(edges)) + b"".join(map(string, edges))
+    trip = texts(name, vehicle_type, "now", lane, position, "max")
     return [
-        _about(tc.CMD_SET_ROUTE_VARIABLE, tc.ADD, name, route),
-        _about(tc.CMD_SET_VEHICLE_VARIABLE, tc.ADD_FULL, name, _compound(14) + trip + 2 * _integer(0)),
+        about(tc.CMD_SET_ROUTE_VARIABLE, tc.ADD, name, route),
+        about(tc.CMD_SET_VEHICLE_VARIABLE, tc.ADD_FULL, name, compound(14) + trip + DEFAULT_ARRIVAL),
     ]
 
 
 def remove_vehicle(name: str) -> bytes:
-    return _about(tc.CMD_SET_VEHICLE_VARIABLE, tc.REMOVE, name, struct.pack("!Bb", tc.TYPE_BYTE, tc.REMOVE_VAPORIZED))
-
-
-def _about(code: int, variable: int, name: str, value: bytes = b"") -> bytes:
-    return _command(code, variable.to_bytes() + _string(name) + value)
+    return about(tc.CMD_SET_VEHICLE_VARIABLE, tc.REMOVE, name, REMOVE_REASON)

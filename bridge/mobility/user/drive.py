@@ -12,6 +12,7 @@ from traci import constants as tc
 
 from v2xlab.bridge.errors import ConfigError, SimulatorError
 from v2xlab.bridge.mobility.sumo.connection import Connection
+from v2xlab.bridge.mobility.sumo.traci_bytes import STATUS_BYTES, step_to
 from v2xlab.bridge.mobility.user import commands, inserted, store
 from v2xlab.bridge.mobility.user.fcd import Frame, placed
 from v2xlab.bridge.mobility.user.generated import Generator
@@ -75,12 +76,12 @@ def _frames(sumo: Connection, generator: Generator | None, inserter: inserted.In
         if not is_over:
             if orders:  # on their own, because SUMO forgets their answers in a stride of several steps
                 sumo.send(orders)
-            sumo.send([commands.step_to((clock_ms + stride_ms) / 1000)])  # SUMO works while the frame is used
+            sumo.send([step_to((clock_ms + stride_ms) / 1000)])  # SUMO works while the frame is used
         if not generator or frame.time_ms >= begin_ms + SETTLING_MS:
             yield frame
         if is_over:
             return
-        answer = commands.Answer(sumo.receive(), commands.STATUS_BYTES + 4)  # past the count of results
+        answer = commands.Answer(sumo.receive(), STATUS_BYTES + 4)  # past the count of results
         news, (names, values) = answer.news(), answer.vehicles()
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Floats, Ints, Kind, Mobility, Scene, Terrain, Traffic
+from v2xlab.bridge.contracts import MOBILITY_STEP_SLOTS, SLOT_S, Floats, Ints, Kind, Scene, Terrain, Traffic
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.bridge.mobility.built_in import STATION_ANTENNA_M, VEHICLE_ANTENNA_M
+from v2xlab.bridge.mobility.base import STATION_ANTENNA_M, VEHICLE_ANTENNA_M, Mobility, next_slot
 from v2xlab.bridge.mobility.user import stations
 from v2xlab.bridge.mobility.user.members import Members, length_m
 from v2xlab.bridge.mobility.user.rows import Rows
@@ -43,6 +43,7 @@ class TimelineMobility(Mobility):
         self._source, self._traffic, self._sites, self._window = source, traffic, sites, window
         self._stage: _Stage | None = None
         self._slot: int | None = None  # None outside a layout
+        self._slots = 0
 
     def terrain(self) -> Terrain:
         return self._source.terrain()
@@ -67,11 +68,8 @@ class TimelineMobility(Mobility):
         return self._scene(stage, 0)
 
     def step(self, speed_mps: Floats | None = None) -> Scene:
-        if self._slot is None or self._stage is None:
-            raise RuntimeError("The mobility has no layout to go on with. Call reset() first.")
-        if self._slot + MOBILITY_STEP_SLOTS > self._slots:
-            raise RuntimeError(f"The layout was started for {self._slots} slots and is over. Call reset().")
-        slot = self._slot + MOBILITY_STEP_SLOTS
+        slot = next_slot(self._slot, self._slots)
+        assert self._stage is not None
         if self._window:
             self._window.show(int(self._start_ms[0]) + slot, MOBILITY_STEP_SLOTS * SLOT_S)
         return self._scene(self._stage, slot)

@@ -3,9 +3,8 @@
 import numpy as np
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import Ints
+from v2xlab.bridge.contracts import FIRST_EVALUATION_LAYOUT, Ints
 
-FIRST_EVALUATION_LAYOUT = 2**40
 BLOCK_MS = 10_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # its multiples spread evenly, however few are taken
 

@@ -6,11 +6,12 @@ from v2xlab.bridge.contracts import Command, Floats, Ints
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.broadcast.fleet import Choice
 from v2xlab.bridge.tasks.broadcast.model import MIN_POWER_DBM, BroadcastView
+from v2xlab.bridge.tasks.commands import first_fault, stacked
 
 CONTROLS = 3
 FIELDS = ("offset_slots", "subchannel", "power_dbm")
 _CONTROLLED_DB = 20
-_LOW = np.array([0, 0, MIN_POWER_DBM])
+_LOW = np.array([[0], [0], [MIN_POWER_DBM]])
 
 
 def from_choices(action: Ints, view: BroadcastView) -> Choice:
@@ -30,25 +31,13 @@ def from_controls(action: Floats, view: BroadcastView) -> Choice:
 
 def from_command(command: Command, view: BroadcastView) -> Choice:
     settings, sensed = view.settings, view.sensed
-    if command.keys() != set(FIELDS):
-        raise ConfigError(f"The command has {sorted(command)}; give exactly {sorted(FIELDS)}.")
-    values, deciding = np.empty((len(sensed.row), 3)), (sensed.world, sensed.row)
-    for place, name in enumerate(FIELDS):
-        try:
-            given = np.asarray(command[name])
-            if given.ndim:
-                given = (given if given.shape == view.shape else np.broadcast_to(given, view.shape))[deciding]
-            values[:, place] = given
-        except (TypeError, ValueError) as error:
-            raise ConfigError(f"The command's {name} must be numbers of shape {view.shape}: {error}") from None
-    high = np.array([settings.window_slots - 1, settings.subchannels - 1, settings.power_dbm])
-    nearest = np.minimum(np.maximum(values, _LOW), high)
-    np.rint(whole := nearest[:, :2], whole)
-    if (faulty := nearest != values).item(first := faulty.argmax()):
-        decider, place = divmod(int(first), 3)
+    values = stacked(command, FIELDS, view.shape)[:, sensed.world, sensed.row]
+    high = np.array([settings.window_slots - 1, settings.subchannels - 1, settings.power_dbm])[:, None]
+    if fault := first_fault(values, _LOW, high, whole=2):
+        field, decider = fault
         raise ConfigError(
-            f"The vehicle in row {sensed.row[decider]} has {FIELDS[place]}={values[decider, place]:g}; it must be "
-            f"{'a whole number ' * (place < 2)}from {_LOW[place]:g} to {high[place]:g}."
+            f"The vehicle in row {sensed.row[decider]} has {FIELDS[field]}={values[fault]:g}; it must be "
+            f"{'a whole number ' * (field < 2)}from {_LOW.item(field):g} to {high.item(field):g}."
         )
-    offset, subchannel = whole.astype(np.int64).T
-    return Choice(offset, subchannel, values[:, 2])
+    offset, subchannel = values[:2].astype(np.int64)
+    return Choice(offset, subchannel, values[2])

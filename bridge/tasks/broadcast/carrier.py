@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from v2xlab.bridge.contracts import Band
+from v2xlab.bridge.contracts import CONTROL_BLOCKS, RESOURCE_BLOCK_HZ, Band
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.broadcast.model import BroadcastSettings
 
-RESOURCE_BLOCK_HZ, SUBCARRIER_HZ = 180e3, 15e3
-_CARRIER_BLOCKS, _CONTROL_BLOCKS, _MOST_BITS_PER_BLOCK = 50, 2, 712
+SUBCARRIER_HZ = 15e3
+_CARRIER_BLOCKS, _MOST_BITS_PER_BLOCK = 50, 712
 _NOISE_FIGURE_DB = 9.0
 _DECIDING = ("subchannels", "packet_bytes", "range_m")
 _PUBLISHED_BYTES, _PUBLISHED_THRESHOLD_DBM = 190, -90.5
@@ -42,7 +42,7 @@ def defaults(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def check_fits(settings: BroadcastSettings, band: Band) -> None:
-    most_bytes = max(0, round(band.subchannel_hz / RESOURCE_BLOCK_HZ) - _CONTROL_BLOCKS) * _MOST_BITS_PER_BLOCK // 8
+    most_bytes = max(0, round(band.subchannel_hz / RESOURCE_BLOCK_HZ) - CONTROL_BLOCKS) * _MOST_BITS_PER_BLOCK // 8
     if settings.packet_bytes > most_bytes:
         raise ConfigError(
             f"packet_bytes={settings.packet_bytes} is more than the {most_bytes} that one subchannel carries in a "

@@ -7,10 +7,9 @@ slots: resource (k, s) is subchannel s, k slots after the one that is about to b
 from typing import Annotated, Literal, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from v2xlab.bridge.contracts import Band, Bools, Floats, Ints
+from v2xlab.bridge.contracts import Band, Bools, Floats, Ints, Singles
 from v2xlab.bridge.tasks.base import TaskSettings
 
 WARM_UP_SLOTS, EPISODE_SLOTS = 4000, 3000
@@ -20,8 +19,6 @@ BIN_M, BINS = 25.0, 21
 MAX_AOI_MS = 2000
 BUSY_DBM = -94.0  # ETSI TS 103 574
 MIN_POWER_DBM = -40.0
-
-Singles = NDArray[np.float32]
 
 
 class BroadcastSettings(TaskSettings):

@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import Band, Floats, Ints
-from v2xlab.bridge.tasks.broadcast.model import NEAR_M, SENSING_SLOTS, BroadcastSettings, BroadcastView, Sensed, Singles
+from v2xlab.bridge.contracts import Band, Floats, Ints, Singles
+from v2xlab.bridge.tasks.broadcast.model import NEAR_M, SENSING_SLOTS, BroadcastSettings, BroadcastView, Sensed
 
 # Each feature with its weight in the prior. The first six are powers, in units of 20 dB over the noise.
 FEATURES = {

@@ -39,6 +39,7 @@ from v2xlab.bridge.tasks.broadcast.model import (
 )
 from v2xlab.bridge.tasks.broadcast.neighbours import Neighbours
 from v2xlab.bridge.tasks.broadcast.sensing import Senses
+from v2xlab.bridge.tasks.shaping import no_rewards
 from v2xlab.sumo_maps import NETWORKS
 
 _OK = np.array(Outcome.OK, np.int8)
@@ -150,7 +151,7 @@ class BroadcastTask(Task):
         self._idle = self._idle._replace(shape=shape)
         self._nobody, self._mask = np.broadcast_to(False, shape), np.broadcast_to(True, shape + self.spec.choices)
         self._no_obs = np.broadcast_to(np.float32(0), shape + self.spec.obs_shape)
-        self._no_rewards = Rewards(*(np.broadcast_to(0.0, s) for s in (shape, (*shape, self.spec.parts), worlds)))
+        self._no_rewards = no_rewards(worlds, rows, self.spec.parts)
         if keep_rewards:
             reward, parts, team = self._rewards
             reward = grown(reward.ravel(), worlds, rows, 0).reshape(shape)

@@ -4,6 +4,7 @@ import numpy as np
 
 from v2xlab.bridge.contracts import Bools, Command, Floats, Ints
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.tasks.commands import require_fields
 
 
 class Choices:
@@ -26,8 +27,7 @@ class Choices:
 
     def from_command(self, command: Command) -> Bools:
         """`blocks`, or a ConfigError naming the station at fault."""
-        if command.keys() != {"blocks"}:
-            raise ConfigError(f"The command has {sorted(command)}; give exactly ['blocks'].")
+        require_fields(command, ["blocks"])
         try:
             given = np.asarray(command["blocks"])
             given = given if given.shape == self._shape else np.broadcast_to(given, self._shape)

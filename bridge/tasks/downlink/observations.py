@@ -5,12 +5,9 @@ from collections.abc import Callable
 from typing import ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Floats, Singles
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
-
-Singles = NDArray[np.float32]
 
 
 def nothing(view: DownlinkView) -> Singles:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from v2xlab.bridge.contracts import RESOURCE_BLOCK_HZ
 from v2xlab.bridge.tasks.base import stations_at_sites
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -15,7 +16,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "channel.fading_model": "rayleigh",
         "channel.in_band_emission": False,
         "channel.half_duplex": False,
-        "channel.subchannel_hz": 11 * 180e3,
+        "channel.subchannel_hz": 11 * RESOURCE_BLOCK_HZ,
         "channel.noise_dbm": -111.0,
         "expected_share": 0.36,  # as measured: a link's blocks fade apart, yet share one scheme
         "expected_max_bits_per_hz": 4.0,

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from v2xlab.bridge.contracts import Floats
+from v2xlab.bridge.contracts import Floats, Singles
 from v2xlab.bridge.tasks.downlink.exchange import LEAST_RATE, exchange, queued
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, FADED, DownlinkView
-from v2xlab.bridge.tasks.downlink.observations import Observer, Singles
+from v2xlab.bridge.tasks.downlink.observations import Observer
 
 SMOOTHING = np.array(0.5, np.float32)  # the weight of the latest report in a block's running rate
 RATE_SCALE = 6.0  # bit/s/Hz

@@ -35,6 +35,7 @@ from v2xlab.bridge.tasks.downlink.model import (
     opening_view,
 )
 from v2xlab.bridge.tasks.downlink.reuse import Reuse, ReuseCqi
+from v2xlab.bridge.tasks.shaping import no_rewards
 
 _view_fields = attrgetter(*DownlinkView.__match_args__)
 
@@ -86,7 +87,7 @@ class DownlinkTask(Task):
                 "recurring": lambda: partial(rewards.paper, recurring=True),
             },
         )
-        self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
+        self._no_rewards = no_rewards(*self._reward_fn(self._view).parts.shape)
         obs_shape = self._observation_fn(self._view).shape[2:]
         weights = observations.prior_weights(self._observation_fn, self._view, obs_shape[:-1] == self._choices.shape)
         logits = np.zeros(self._choices.shape)
@@ -123,7 +124,7 @@ class DownlinkTask(Task):
         self._scene_slot = scene.slot
 
     def begin_episode(self) -> None:
-        self._cells = found = self._next_cells()
+        found = self._next_cells()
         tx, rx = found.links()
         self._tx, self._rx = tx.reshape(self.worlds, -1), rx.reshape(self.worlds, -1, 1)
         self._own_pairs = pairs(found.stations[..., None], found.served)

@@ -7,6 +7,7 @@ import numpy as np
 
 from v2xlab.bridge.contracts import Bools, Command, Floats, Ints
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.bridge.tasks.commands import first_fault, stacked
 from v2xlab.bridge.tasks.platoon.model import MAX_POWER_DBM, SILENT, V2I, V2V, PlatoonSettings
 
 CONTROLS = 3
@@ -69,7 +70,7 @@ def from_controls(action: Floats, subchannels: int) -> Command:
 
 
 class Commands:
-    """Checks schedulers' commands. The three fields are stacked, so that each check is one call."""
+    """Checks schedulers' commands."""
 
     FIELDS = ("subchannel", "mode", "power_dbm")
 
@@ -85,20 +86,11 @@ class Commands:
 
     def checked(self, command: Command) -> Command:
         """As arrays of shape (W, A), or a ConfigError naming the leader at fault."""
-        if command.keys() != set(self.FIELDS):
-            raise ConfigError(f"The command has {sorted(command)}; give exactly {sorted(self.FIELDS)}.")
-        values = np.empty(self._low.shape)
-        for row, name in enumerate(self.FIELDS):
-            try:
-                values[row] = command[name]
-            except (TypeError, ValueError) as error:
-                raise ConfigError(f"The command's {name} must be numbers of shape {self._shape}: {error}") from None
-        nearest = np.minimum(np.maximum(values, self._low), self._high)
-        np.rint(whole := nearest[:2], whole)
-        if (faulty := nearest != values).item(first := faulty.argmax()):
-            row, _, leader = map(int, np.unravel_index(first, values.shape))
+        values = stacked(command, self.FIELDS, self._shape)
+        if fault := first_fault(values, self._low, self._high, whole=2):
+            row, _, leader = fault
             raise ConfigError(
-                f"platoon_{leader} has {self.FIELDS[row]}={values.item(first):g}; it must be {self._wanted[row]}."
+                f"platoon_{leader} has {self.FIELDS[row]}={values[fault]:g}; it must be {self._wanted[row]}."
             )
-        subchannel, mode = whole.astype(np.int64)
+        subchannel, mode = values[:2].astype(np.int64)
         return {"subchannel": subchannel, "mode": mode, "power_dbm": values[2]}

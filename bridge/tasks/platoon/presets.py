@@ -7,12 +7,13 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from v2xlab.bridge.contracts import RESOURCE_BLOCK_HZ
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.tasks.base import Effort, stations_at_sites
 
 # Three of these fill a 10 MHz carrier. On narrower ones an update needs so high an SINR that a distant leader's is
 # drowned by what a near one leaks from the next subchannel.
-_SUBCHANNEL_HZ = 16 * 180e3
+_SUBCHANNEL_HZ = 16 * RESOURCE_BLOCK_HZ
 
 PRESETS: Mapping[str, Mapping[str, Any]] = {
     "standard": {},

@@ -3,7 +3,7 @@
 import numpy as np
 
 from v2xlab.bridge.contracts import Floats, GainsOf, Ints, Kind, Scene, Traffic
-from v2xlab.bridge.tasks.base import pairs
+from v2xlab.bridge.tasks.base import pairs, platoon_rows, station_rows
 from v2xlab.bridge.tasks.platoon.model import PlatoonSettings, PlatoonView
 
 _OUT_OF_RANGE = 1e-20  # what leaders take a gain of 0 for, so that its logarithm is finite
@@ -81,11 +81,9 @@ class Roles:
         return gain if self._all_in_range else np.where(gain > 0, gain, _OUT_OF_RANGE)
 
     def _find(self, scene: Scene) -> None:
-        worlds, platoons = len(scene.group), self._platoons
-        by_platoon = np.argsort(np.where(scene.group < 0, platoons, scene.group), axis=1, kind="stable")
-        self.members = by_platoon[:, : platoons * self._size].reshape(worlds, platoons, self._size)
+        worlds, self.members = len(scene.group), platoon_rows(scene, self._platoons, self._size)
         self.leaders, self._world = np.ascontiguousarray(self.members[..., 0]), np.arange(worlds)[:, None]
-        self._stations = np.nonzero(scene.kind == Kind.STATION)[1].reshape(worlds, -1)
+        self._stations = station_rows(scene)
         everyone = np.concatenate([self._stations, self.members[..., 1:].reshape(worlds, -1)], axis=1)
         self._all_pairs = pairs(self.leaders[..., None], everyone[:, None])
         self._serve(np.zeros(self.leaders.shape, np.int64))

@@ -17,7 +17,6 @@ from v2xlab.bridge.contracts import (
     GainsOf,
     Ints,
     Report,
-    Rewards,
     Scene,
     Sent,
     Spec,
@@ -42,13 +41,13 @@ from v2xlab.bridge.tasks.platoon.observations import Observer
 from v2xlab.bridge.tasks.platoon.presets import CLOSED_LOOP_EFFORT, PRESETS, defaults
 from v2xlab.bridge.tasks.platoon.roles import Roles, traffic
 from v2xlab.bridge.tasks.platoon.scores import Scores, least_aoi_ms
+from v2xlab.bridge.tasks.shaping import no_rewards
 
 # With one world the cost is the number of numpy calls. Those on arrays of one shape and type, or with an array of
 # no dimensions, take a third as long as those that broadcast or convert.
 _ZERO, _FRESH_MS = np.array(0.0), np.array(1)
 _OLDER_MS = np.arange(1, MAX_AOI_MS + 2).clip(max=MAX_AOI_MS)
 
-_USERS_MAPS = ("buildings", "road graph")  # as `Terrain.sight`; there other traffic can stretch a platoon
 _view_fields = attrgetter(*PlatoonView.__match_args__)
 
 
@@ -90,7 +89,7 @@ class PlatoonTask(Task):
                 "paper": lambda: rewards.paper,
             },
         )
-        self._no_rewards = Rewards(*(np.broadcast_to(0.0, value.shape) for value in self._reward_fn(self._view)))
+        self._no_rewards = no_rewards(*self._reward_fn(self._view).parts.shape)
         self.spec = Spec(
             agents=platoons,
             obs_shape=self._observation_fn(view).shape[2:],
@@ -153,7 +152,7 @@ class PlatoonTask(Task):
             clear_bps = clear_rates_bps(self.settings, self.band, self._roles.one_gap_gain, view.mean_v2i_gain)
             jobs = self._edge.begin(view.slot, clear_bps[0], clear_bps[1], same_episode=self._scores.periods > 0)
             self._queue_log[:, V2I] = jobs.reshape(PERIOD_SLOTS, *self._shape) * self.settings.mec_job_bits
-        if self._scene.terrain.sight in _USERS_MAPS:
+        if self._scene.terrain.from_map:  # there other traffic can stretch a platoon
             self._scores.gaps_m.append(self._roles.gap_m(self._scene))
 
     def decode(self, action: Any, form: Form) -> actions.Decision:
