@@ -12,10 +12,10 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from timing import FALLBACK
 
 import v2xlab
 
-FALLBACK = {"radio": "numpy", "mobility": "kinematic"}
 SLOTS = 100
 ACTIONS = np.random.default_rng(0).integers(16, size=(SLOTS, 256, 7, 1))
 

@@ -11,12 +11,12 @@ import time
 from pathlib import Path
 from typing import Any
 
+from timing import FALLBACK
+
 import v2xlab
 from v2xlab.agents import make_agent
 from v2xlab.agents.evaluation import evaluate
 from v2xlab.agents.training import Trainer, own_torch_state
-
-FALLBACK = {"radio": "numpy", "mobility": "kinematic"}
 
 
 def trainer(seed: int, slots: int, agent: dict[str, Any], **settings: Any) -> Trainer:

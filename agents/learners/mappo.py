@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
-from v2xlab.agents.learners import footprint
+from v2xlab.agents.learners import footprint, needs
 from v2xlab.agents.learners.choices import ByChoice, features_of, summary, usual_widths
 from v2xlab.agents.learners.decisions import Columns, Decisions
 from v2xlab.agents.learners.networks import Prior, Stack, Widths, adam, as_input, masked, sample
@@ -72,7 +72,7 @@ class Mappo(Learner):
 
     @classmethod
     def refuses(cls, spec: Spec) -> str | None:
-        return None if spec.choices[0] else "its actions are discrete; for continuous ones use ddpg"
+        return needs.discrete_actions(spec)
 
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:

@@ -12,7 +12,7 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
-from v2xlab.agents.learners import footprint
+from v2xlab.agents.learners import footprint, needs
 from v2xlab.agents.learners.choices import features_of, scorer, summary, usual_widths
 from v2xlab.agents.learners.networks import Prior, Stack, Widths, adam, frozen_copy, masked
 from v2xlab.agents.learners.replay import Replay
@@ -68,9 +68,7 @@ class MixingLearner(Learner):
 
     @classmethod
     def refuses(cls, spec: Spec) -> str | None:
-        if not spec.choices[0]:
-            return "its actions are discrete; for continuous ones use ddpg"
-        return None if spec.fixed_team else "it needs the same agents in every slot"
+        return needs.discrete_actions(spec) or needs.fixed_team(spec)
 
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
@@ -120,17 +118,7 @@ class MixingLearner(Learner):
     def update(self, batch: Batch, **more: NDArray[Any]) -> dict[str, float]:
         """`more` are further columns of the replay."""
         settings, worlds = self.settings, len(batch.obs)
-        self.replay.add(
-            keep=batch.playing,
-            obs=batch.obs.reshape(worlds, self.spec.agents, -1),
-            mask=batch.mask,
-            action=batch.action,
-            team=batch.team,
-            next_obs=batch.next_obs.reshape(worlds, self.spec.agents, -1),
-            next_mask=batch.next_mask,
-            final=np.all(batch.final, axis=1),
-            **more,
-        )
+        self.replay.add_slot(batch, team=batch.team, final=np.all(batch.final, axis=1), **more)
         if self.slots <= settings.warm_up_slots < self.slots + worlds:
             self.reward_scale = self.replay.latest(len(self.replay))["team"].std(correction=0).item() or 1.0
         self.slots += worlds

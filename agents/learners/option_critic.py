@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from v2xlab.agents.base import AgentSettings, Batch
 from v2xlab.agents.learners.mixing import CHOICE_SCALE, MixingLearner, MixingSettings
 from v2xlab.agents.learners.networks import as_input, masked
-from v2xlab.agents.schedulers.uniform import slot_uniforms
+from v2xlab.agents.lots import slot_uniforms
 from v2xlab.bridge.contracts import Action, Spec, Step
 
 

@@ -8,6 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from v2xlab.agents.base import Batch
+
 MAX_BYTES = 2**30
 
 
@@ -45,6 +47,19 @@ class Replay:
             if fitting < count:
                 column[: count - fitting].copy_(new[fitting:])
         self.added += count
+
+    def add_slot(self, batch: Batch, **more: NDArray[Any]) -> None:
+        """A row for each world that played: obs (flat for each agent), mask, action, next_obs, next_mask and `more`."""
+        flat = (*batch.reward.shape, -1)
+        self.add(
+            keep=batch.playing,
+            obs=batch.obs.reshape(flat),
+            mask=batch.mask,
+            action=batch.action,
+            next_obs=batch.next_obs.reshape(flat),
+            next_mask=batch.next_mask,
+            **more,
+        )
 
     def sample(self, count: int) -> dict[str, Tensor]:
         """`count` rows, uniformly and with replacement, by torch's global generator."""

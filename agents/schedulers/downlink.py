@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from v2xlab.agents.base import Agent
-from v2xlab.agents.schedulers.uniform import slot_uniforms
+from v2xlab.agents.lots import slot_uniforms
 from v2xlab.bridge.contracts import Command, Floats, Ints, Step
 from v2xlab.bridge.tasks.downlink.model import DownlinkView
 

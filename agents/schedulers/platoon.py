@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from v2xlab.agents.base import Agent
-from v2xlab.agents.schedulers.uniform import slot_uniforms
+from v2xlab.agents.lots import slot_uniforms
 from v2xlab.bridge.contracts import Bools, Command, Step
 from v2xlab.bridge.tasks.platoon.model import MAX_POWER_DBM, MAX_POWER_MW, SILENT, V2V, PlatoonView, paced_cam_left
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from v2xlab.agents.base import Batch as Batch
     from v2xlab.agents.base import Learner as Learner
     from v2xlab.agents.learners.networks import Prior as Prior
-    from v2xlab.agents.schedulers.uniform import slot_uniforms as slot_uniforms
+    from v2xlab.agents.lots import slot_uniforms as slot_uniforms
     from v2xlab.bridge.contracts import Feature as Feature
     from v2xlab.bridge.contracts import Kind as Kind
     from v2xlab.bridge.contracts import Outcome as Outcome
@@ -49,7 +49,7 @@ _PUBLIC = {
     "bridge.tasks.base": ("Effort", "Task", "TaskSettings"),
     "bridge.contracts": ("Feature", "Kind", "Outcome", "Report", "Rewards", "Scene", "Sent", "Spec", "Step", "Traffic"),
     "agents.learners.networks": ("Prior",),
-    "agents.schedulers.uniform": ("slot_uniforms",),
+    "agents.lots": ("slot_uniforms",),
     "bridge.envs.link_log": ("LinkLog",),
     "bridge.tasks.simple": ("SimpleTask",),
     "experiments.link_table": ("link_table",),

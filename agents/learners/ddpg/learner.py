@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import huber_loss, mse_loss
 
 from v2xlab.agents.base import AgentSettings, Batch, Learner
-from v2xlab.agents.learners import footprint
+from v2xlab.agents.learners import footprint, needs
 from v2xlab.agents.learners.ddpg.heads import SoftmaxHead, TanhHead
 from v2xlab.agents.learners.ddpg.settings import BY_CHOICE, RECIPES, DdpgSettings
 from v2xlab.agents.learners.networks import Joint, adam, as_input, frozen_copy
@@ -39,7 +39,7 @@ class Ddpg(Learner):
 
     @classmethod
     def refuses(cls, spec: Spec) -> str | None:
-        return None if spec.fixed_team else "it needs the same agents in every slot"
+        return needs.fixed_team(spec)
 
     @classmethod
     def settings_for(cls, spec: Spec, values: Mapping[str, Any]) -> AgentSettings:
@@ -170,17 +170,8 @@ class Ddpg(Learner):
             "local_reward": local.get(str(self.local_reward), batch.reward[..., None]),
             "global_reward": batch.team if self.global_reward == "team" else batch.reward.mean(1),
         }
-        worlds, agents = batch.reward.shape
-        self.replay.add(
-            keep=batch.playing,
-            obs=batch.obs.reshape(worlds, agents, -1),
-            mask=batch.mask,
-            action=batch.action,
-            next_obs=batch.next_obs.reshape(worlds, agents, -1),
-            next_mask=batch.next_mask,
-            final=batch.final,
-            **rewards,
-        )
+        self.replay.add_slot(batch, final=batch.final, **rewards)
+        worlds = len(batch.obs)
         first_update = self.slots <= self.settings.warm_up_slots < self.slots + worlds
         self.slots += worlds
         if self.settings.standardise_rewards and (batch.episode_over or first_update):
