@@ -19,7 +19,7 @@ from v2xlab.bridge.names import Settings
 from v2xlab.bridge.radio.config import ChannelConfig
 from v2xlab.bridge.tasks import TASKS, task_class
 from v2xlab.experiments.cli import app
-from v2xlab.experiments.results import Figure
+from v2xlab.experiments.results.index import Figure
 from v2xlab.experiments.runs.plan import BATCHING, Budget, Plan
 from v2xlab.experiments.sweeps.definition import Definition
 

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from v2xlab.bridge.contracts import Floats
 from v2xlab.experiments import files
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -18,7 +21,7 @@ def csv_text(rows: Sequence[Mapping[str, Any]], first_columns: Iterable[str] = (
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_cell, columns))
-    writer.writerows([_cell(row.get(column)) for column in columns] for row in rows)
+    writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()
 
 
@@ -29,6 +32,11 @@ def read_csv(path: Path) -> list[dict[str, str]]:
         return [{k.removeprefix("'"): v.removeprefix("'") for k, v in row.items() if v} for row in rows]
     except (ValueError, AttributeError, csv.Error) as error:
         raise files.damaged(path, error) from None
+
+
+def column(rows: Sequence[Mapping[str, Any]], name: str) -> Floats:
+    """As numbers, with NaN for a blank."""
+    return np.array([float(row.get(name, "nan")) for row in rows])
 
 
 def _cell(value: Any) -> Any:

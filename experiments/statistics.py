@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from v2xlab.bridge.contracts import Floats
 from v2xlab.experiments.quantities import is_ratio, unit
 
 _TAIL = 0.025
@@ -32,15 +33,18 @@ class Interval(NamedTuple):
         return mean, f"[{low}, {high}]" if half < math.inf else "no interval"
 
 
+def mean(samples: ArrayLike) -> float:
+    values = _known(samples)
+    return float(values.mean()) if len(values) else math.nan
+
+
 def student(samples: ArrayLike) -> Interval:
-    """Student's t interval. A NaN is a sample in which the metric had no value, and is left out."""
-    values = np.asarray(samples, np.float64)
-    values = values[~np.isnan(values)]
+    """Student's t interval."""
+    values, middle = _known(samples), mean(samples)
     if len(values) < 2:
-        return Interval(float(values[0]) if len(values) else math.nan, -math.inf, math.inf)
-    mean = float(values.mean())
+        return Interval(middle, -math.inf, math.inf)
     half = float(stdtrit(len(values) - 1, 1 - _TAIL) * values.std(ddof=1)) / math.sqrt(len(values))
-    return Interval(mean, mean - half, mean + half)
+    return Interval(middle, middle - half, middle + half)
 
 
 def interval(samples: ArrayLike, metric: str, share: bool, layouts: int) -> Interval:
@@ -60,6 +64,12 @@ def paired(first: ArrayLike, second: ArrayLike, share: bool, layouts: int) -> In
     """Of `first` minus `second`, sample by sample."""
     difference = student(np.subtract(first, second))
     return _with_unseen_layouts(difference, -1.0, layouts) if share else difference
+
+
+def _known(samples: ArrayLike) -> Floats:
+    """A NaN is a sample in which the metric had no value, and is left out."""
+    values = np.asarray(samples, np.float64)
+    return values[~np.isnan(values)]
 
 
 def _with_unseen_layouts(found: Interval, least: float, layouts: int) -> Interval:

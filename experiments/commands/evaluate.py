@@ -7,7 +7,7 @@ from typing import Any
 
 from v2xlab import agents
 from v2xlab.bridge.envs.kinds import config_class
-from v2xlab.experiments import statistics, terminal
+from v2xlab.experiments import statistics, terminal, texts
 from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.choosing import plan_of
 from v2xlab.experiments.runs.plan import Plan
@@ -46,8 +46,8 @@ def summary(plan: Plan, found: Score) -> dict[str, Any]:
         "task": user_files.short(plan.task),
         "agent": user_files.short(plan.agent),
         "sees": agents.agent_class(plan.task, plan.agent).sees,
-        **{key: settings[key] for key in ("radio", "mobility", "preset")},
-        "path_loss": user_files.own_path_loss(settings),
+        "path_loss": None,
+        **texts.origin(settings),
         "sight": plan.config(plan.trial).sight or None,
         "recipe": plan.agent_settings.get("recipe"),
         "seed": plan.seed,
@@ -64,8 +64,7 @@ def summary(plan: Plan, found: Score) -> dict[str, Any]:
 def print_scores(scored: Sequence[tuple[Plan, Score]], most_metrics: int | None = None) -> None:
     """Agents that met the same layouts, side by side."""
     plan, first = scored[0]
-    origin = ", ".join(f"{key} {plan.trial.settings[key]}" for key in ("radio", "mobility", "preset"))
-    origin += f", path loss {own}" if (own := user_files.own_path_loss(plan.trial.settings)) else ""
+    origin = ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in texts.origin(plan.trial.settings).items())
     origin += f", sight {sight}" if (sight := plan.config(plan.trial).sight) else ""
     print(f"\n{user_files.short(plan.task)}: {origin}, seed {plan.seed}")
     print(f"Evaluation: {first.episodes:,} episodes on {first.layouts:,} unseen layouts; means with 95% intervals\n")

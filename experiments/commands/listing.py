@@ -9,9 +9,9 @@ from v2xlab.bridge.mobility import MAPS, MOBILITIES
 from v2xlab.bridge.radio import RADIOS
 from v2xlab.bridge.tasks import TASKS, task_class
 from v2xlab.experiments import terminal
-from v2xlab.experiments.results import value_text
 from v2xlab.experiments.runs.pretrained import pretrained
 from v2xlab.experiments.sweeps.definition import built_in_studies
+from v2xlab.experiments.texts import value_text
 
 
 def list_names(as_json: bool) -> None:

@@ -1,18 +1,21 @@
 """`v2xlab report`: figures, tables and the page from stored results. No simulator runs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.names import unknown
 from v2xlab.experiments import files, terminal
-from v2xlab.experiments.merging import merged, same_study
+from v2xlab.experiments.report import snapshot
 from v2xlab.experiments.report.tables import Table, against, tables
-from v2xlab.experiments.results import CURVES, INDEX, LAYOUTS, PROFILES, RESULTS, Index, Results, value_text
-from v2xlab.experiments.runs import snapshot
+from v2xlab.experiments.results import stored
+from v2xlab.experiments.results.merging import merged, same_study
+from v2xlab.experiments.results.outcomes import Results
+from v2xlab.experiments.results.stored import INDEX, RESULTS
 from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.sweeps.definition import PUBLISHED
+from v2xlab.experiments.texts import value_text
 
 _MOST_PRINTED_ROWS = 60
 
@@ -28,11 +31,11 @@ def report(sources: list[str], out: Path | None, earlier: str | None, as_json: b
     if in_place and same_study(parts):
         results.index.store = in_place[0].index.store
     else:
-        check_replaceable(out, lambda index: index.store is None and not in_place)
+        stored.check_replaceable(out, lambda index: index.store is None and not in_place)
         results.index.store = None
     episode = folders[0] / snapshot.FILE
     with files.locked(out):
-        results.write(out)
+        stored.write(results, out)
     drawn = files.read_record(episode, snapshot.Snapshot) if len(parts) == 1 and episode.exists() else None
     finish(results, out, as_json, {}, episode=drawn, more=compared)
 
@@ -70,23 +73,10 @@ def finish(
                 ]
                 terminal.print_table([*table.rows[0].names, *table.rows[0].intervals], rows, len(table.rows[0].names))
             else:
-                print(f"{len(table.rows):,} rows, in {out / 'tables' / table.name}.csv")
+                print(f"{len(table.rows):,} rows, in {out / stored.TABLES / table.name}.csv")
     print(f"\n{len(results.outcomes):,} runs finished, {results.missing:,} missing. Results: {out / RESULTS}")
     if page:
         print(f"Report: {page}")
-
-
-def check_replaceable(out: Path, replaceable: Callable[[Index], bool]) -> None:
-    """Refuse a folder in which writing results would overwrite a run's, or files that are not ours."""
-    taken = [
-        name
-        for name in (RESULTS, CURVES, LAYOUTS, PROFILES, "report.html", "figures", "tables")
-        if (out / name).exists()
-    ]
-    if (out / INDEX).exists() and not RunFolder(out).exists() and replaceable(files.read_record(out / INDEX, Index)):
-        return
-    if taken or (out / INDEX).exists() or RunFolder(out).exists():
-        raise ConfigError(f"{out} holds other results, which are never overwritten. Choose another --out.")
 
 
 def _find(source: str) -> Path:
@@ -105,6 +95,6 @@ def _find(source: str) -> Path:
 
 def _load(folder: Path) -> Results:
     """Also the runs that ended after the tables were last written, as when a sweep is killed."""
-    results = Results.read(folder)
+    results = stored.read(folder)
     results.gather(folder)
     return results

@@ -10,8 +10,11 @@ from pathlib import Path
 from v2xlab.bridge import linux
 from v2xlab.bridge.errors import ConfigError, SimulatorError, V2xlabError
 from v2xlab.experiments import files, terminal
-from v2xlab.experiments.commands.report import check_replaceable, finish
-from v2xlab.experiments.results import INDEX, Index, Results
+from v2xlab.experiments.commands.report import finish
+from v2xlab.experiments.results import stored
+from v2xlab.experiments.results.index import Index
+from v2xlab.experiments.results.outcomes import Results
+from v2xlab.experiments.results.stored import INDEX
 from v2xlab.experiments.runs import resources
 from v2xlab.experiments.sweeps import cluster, cost, local
 from v2xlab.experiments.sweeps.definition import read_definition
@@ -82,7 +85,7 @@ def _shard(shard: str | None) -> slice:
 
 
 def _check_out(out: Path, quick: bool) -> None:
-    check_replaceable(out, lambda index: index.store is not None)
+    stored.check_replaceable(out, lambda index: index.store is not None)
     if quick and (out / INDEX).exists() and not files.read_record(out / INDEX, Index).quick:
         raise ConfigError(f"{out} holds a study's full results, which --quick would replace. Choose another --out.")
 
@@ -102,7 +105,7 @@ def _collect(
         started_s = time.monotonic()
         with files.locked(out):  # other shards may share the folder
             results.gather(out)
-            results.write(out)
+            stored.write(results, out)
         return started_s + 100 * (time.monotonic() - started_s)
 
     failures, done, total = [], 0, sum(job.cost for job in jobs)

@@ -13,9 +13,12 @@ from v2xlab.bridge.envs.kinds import config_class
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments import files, terminal
 from v2xlab.experiments.commands.evaluate import print_scores, summary
+from v2xlab.experiments.report import snapshot
 from v2xlab.experiments.report.tables import tables
-from v2xlab.experiments.results import Cell, Index, Results
-from v2xlab.experiments.runs import resources, snapshot, user_files
+from v2xlab.experiments.results import stored
+from v2xlab.experiments.results.index import Cell, Index
+from v2xlab.experiments.results.outcomes import Results
+from v2xlab.experiments.runs import resources, user_files
 from v2xlab.experiments.runs.additions import without_additions
 from v2xlab.experiments.runs.folder import POLICY, PROGRESS, RECORD, RunFolder, pack
 from v2xlab.experiments.runs.plan import Budget, Plan
@@ -210,7 +213,7 @@ def _report(folder: RunFolder, scored: list[tuple[Plan, Score]]) -> Path:
     results = Results(index.compact())
     for cell, (one, found) in zip(cells, scored, strict=True):
         results.add(cell.runs[one.seed], found, folder if cell.learner else None)
-    results.write(folder.path)
+    stored.write(results, folder.path)
     if episode := snapshot.Snapshot.take(plan, folder):
         files.write_record(folder.path / snapshot.FILE, episode)
     return write_report(results, tables(results), folder.path, episode)

@@ -25,6 +25,12 @@ def shown_slots(recordings: Sequence[Recording]) -> int:
     return min(len(one.links) for one in recordings)
 
 
+def gauge_ranges(recordings: Sequence[Recording]) -> dict[str, tuple[float, float]]:
+    """The gauges that all recordings have, each with the one axis that their charts share."""
+    names = [name for name in recordings[0].gauges if all(name in one.gauges for one in recordings)]
+    return {name: value_range([one.gauges[name] for one in recordings]) for name in names}
+
+
 def page_data(recordings: Sequence[Recording], view: View) -> dict[str, Any]:
     """Nodes are numbered in the order of their ids, slots from the episode's start, and lengths are centimetres."""
     first, slots = recordings[0], shown_slots(recordings)
@@ -33,7 +39,7 @@ def page_data(recordings: Sequence[Recording], view: View) -> dict[str, Any]:
     ids, found = ids[ids >= 0], found[ids >= 0]
     kind, group = (np.concatenate([getattr(s, name)[0] for s in scenes])[found] for name in ("kind", "group"))
     traffic = [_traffic(one, ids) for one in recordings]
-    names = [name for name in first.gauges if all(name in one.gauges for one in recordings)]
+    ranges = gauge_ranges(recordings)
     return {
         "slots": slots,
         "window": WINDOW_SLOTS,
@@ -59,14 +65,14 @@ def page_data(recordings: Sequence[Recording], view: View) -> dict[str, Any]:
                 for g in np.unique(group[group >= 0])
             },
         },
-        "charts": [{"label": label(n), "range": value_range([one.gauges[n] for one in recordings])} for n in names],
+        "charts": [{"label": label(n), "range": limits} for n, limits in ranges.items()],
         "sides": [
             {
                 "traffic": None if side and traffic[side] == traffic[0] else traffic[side],
                 "links": _links(one.links[:slots], ids),
                 "gauges": [
                     {"every": g.every, "band": g.band, "mean": _numbers(g.mean), "lines": list(map(_numbers, g.lines))}
-                    for g in map(one.gauges.__getitem__, names)
+                    for g in map(one.gauges.__getitem__, ranges)
                 ],
             }
             for side, one in enumerate(recordings)

@@ -13,8 +13,8 @@ from v2xlab.bridge.render.palette import COLOURS, subchannel_colours
 from v2xlab.bridge.render.pen import Pen, stacked, tint
 from v2xlab.bridge.render.street import Street
 from v2xlab.experiments.quantities import label
-from v2xlab.experiments.replay.data import opening_view, shown_slots
-from v2xlab.experiments.replay.gauges import Gauge, value_range
+from v2xlab.experiments.replay.data import gauge_ranges, opening_view, shown_slots
+from v2xlab.experiments.replay.gauges import Gauge
 from v2xlab.experiments.replay.page import MARK
 from v2xlab.experiments.replay.recording import Recording
 
@@ -35,8 +35,8 @@ def animation(recordings: Sequence[Recording]) -> bytes:
         subchannel_colours(first.subchannels),
         [Street(first.scenes[0], view, width, height) for _ in recordings],
     )
-    names = [name for name in first.gauges if all(name in one.gauges for one in recordings)][: width // _LEAST_CHART_PX]
-    limits = {name: value_range([one.gauges[name] for one in recordings]) for name in names}
+    limits = gauge_ranges(recordings)
+    names = list(limits)[: width // _LEAST_CHART_PX]
     chart_px = width // max(1, len(names))
     charts = [[_Chart(name, one.gauges[name], limits[name], slots, chart_px) for name in names] for one in recordings]
 

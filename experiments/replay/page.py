@@ -11,10 +11,11 @@ import jinja2
 
 from v2xlab.experiments.quantities import label
 from v2xlab.experiments.replay.data import opening_view, page_data, shown_slots
-from v2xlab.experiments.replay.recording import SIGHTS, Recording
-from v2xlab.experiments.results import HEADLINE_METRICS, value_text
+from v2xlab.experiments.replay.recording import Recording
+from v2xlab.experiments.results.index import HEADLINE_METRICS
 from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.plan import NO_EFFECT
+from v2xlab.experiments.texts import SIGHTS, own_path_loss, value_text
 
 MARK = "v2xlab replay"  # near the start of every page and animation, so that they are known as ours
 _WIDE_METRICS = 7  # that fit above a side as wide as the page
@@ -27,7 +28,7 @@ def page(recordings: Sequence[Recording], layout: int) -> str:
     data = json.dumps(page_data(recordings, view), separators=(",", ":"), allow_nan=False)
     settings = _settings(first)
     facts = {key: settings[key] for key in ("radio", "mobility", "map", "preset")}
-    facts |= {"path loss": own} if (own := user_files.own_path_loss(first.plan.trial.settings)) else {}
+    facts |= {"path loss": own} if (own := own_path_loss(first.plan.trial.settings)) else {}
     facts |= {"line of sight": SIGHTS[first.scenes[0].terrain.sight], "seed": str(first.plan.seed)}
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_HERE), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True

@@ -21,12 +21,6 @@ from v2xlab.experiments.runs.scoring import ready_agent
 # These keep a page to a few megabytes. Past the first, only each transmission's nearest receivers are kept.
 MOST_RECEIVERS = 2_000_000
 MOST_RECORDS = 1_000_000  # uses of a subchannel and positions of a node; past this, the recording ends early
-SIGHTS = {  # `Terrain.sight`, for people
-    "axes": "along the streets",
-    "open": "open road",
-    "buildings": "from the buildings",
-    "road graph": "from the road graph",
-}
 
 
 @dataclass

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator
 
 from v2xlab.bridge.render.palette import COLOURS
 from v2xlab.bridge.render.view import first_view
+from v2xlab.experiments.report.snapshot import Snapshot
 from v2xlab.experiments.report.style import COLUMN_IN, GREY, colour
-from v2xlab.experiments.runs.snapshot import Snapshot
 
 _NAMED_SENDERS = 8  # beyond this, colours repeat
 

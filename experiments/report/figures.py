@@ -10,11 +10,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
-from v2xlab.experiments import profiles, statistics
-from v2xlab.experiments.comparison import estimate
+from v2xlab.experiments import statistics
 from v2xlab.experiments.quantities import is_ratio, label
 from v2xlab.experiments.report.style import COLUMN_IN, GREY, look
-from v2xlab.experiments.results import Cell, Figure, Results, value_text
+from v2xlab.experiments.results import profiles
+from v2xlab.experiments.results.comparison import estimate
+from v2xlab.experiments.results.index import Cell, Figure
+from v2xlab.experiments.results.outcomes import Results
+from v2xlab.experiments.texts import value_text
 
 _MOST_LINES = 16  # of a figure that nobody asked for
 

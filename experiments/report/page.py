@@ -9,15 +9,14 @@ import jinja2
 from matplotlib.figure import Figure as Canvas
 
 from v2xlab.experiments import files
-from v2xlab.experiments.comparison import scenario
-from v2xlab.experiments.replay.recording import SIGHTS
 from v2xlab.experiments.report import episode, figures, style
+from v2xlab.experiments.report.snapshot import Snapshot
 from v2xlab.experiments.report.tables import Table
-from v2xlab.experiments.results import Results, value_text
-from v2xlab.experiments.runs.snapshot import Snapshot
-from v2xlab.experiments.runs.user_files import own_path_loss
+from v2xlab.experiments.results.comparison import scenario
+from v2xlab.experiments.results.outcomes import Results
+from v2xlab.experiments.results.stored import FIGURES, PAGE, TABLES
+from v2xlab.experiments.texts import SIGHTS, own_path_loss, value_text
 
-PAGE = "report.html"
 _MOST_COLUMNS = 6
 _MOST_ROWS = 400  # on the page; the files hold all
 
@@ -33,8 +32,8 @@ def write_report(results: Results, tables: list[Table], out: Path, snapshot: Sna
 
     def picture(name: str, canvas: Canvas, caption: str = "") -> Picture:
         png = style.rendered(canvas, "png")
-        files.write(out / "figures" / f"{name}.png", png)
-        files.write(out / "figures" / f"{name}.pdf", style.rendered(canvas, "pdf"))
+        files.write(out / FIGURES / f"{name}.png", png)
+        files.write(out / FIGURES / f"{name}.pdf", style.rendered(canvas, "pdf"))
         return Picture(name, base64.b64encode(png).decode(), caption)
 
     index = results.index
@@ -53,8 +52,8 @@ def write_report(results: Results, tables: list[Table], out: Path, snapshot: Sna
                 picture("subchannels", episode.subchannel_figure(snapshot)),
             ]
     for table in tables:
-        files.write(out / "tables" / f"{table.name}.csv", table.csv())
-        files.write(out / "tables" / f"{table.name}.tex", table.only(index.headline).latex())
+        files.write(out / TABLES / f"{table.name}.csv", table.csv())
+        files.write(out / TABLES / f"{table.name}.tex", table.only(index.headline).latex())
 
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     environment.filters["value"] = value_text

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.experiments.comparison import difference, estimate, pairs
 from v2xlab.experiments.quantities import label
-from v2xlab.experiments.results import Results, value_text
+from v2xlab.experiments.results.comparison import difference, estimate, pairs
+from v2xlab.experiments.results.outcomes import Results
 from v2xlab.experiments.spreadsheet import csv_text
 from v2xlab.experiments.statistics import Interval, student
+from v2xlab.experiments.texts import value_text
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

@@ -2,7 +2,7 @@
 
 import ast
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,6 @@ from v2xlab.bridge.mobility import MAPS
 from v2xlab.bridge.mobility.user import xml_files
 from v2xlab.bridge.mobility.user.scenario import read_scenario
 from v2xlab.bridge.names import beside_error, user_file
-from v2xlab.bridge.radio import own_loss
 from v2xlab.experiments import files
 
 FOLDER = "user-files"
@@ -72,11 +71,6 @@ def packed(values: Any) -> tuple[Any, dict[str, bytes]]:
 def short(values: Any) -> Any:
     """`values` with each file named without its folders."""
     return _relocated(values, lambda file, _: Path(file.name.removesuffix(_LINK)))
-
-
-def own_path_loss(settings: Mapping[str, Any]) -> str | None:
-    """The user's path-loss model, if any. Results name it beside the preset, whose channel this no longer is."""
-    return short(settings.get(own_loss.SETTING)) or None
 
 
 def _require_alone(file: Path, code: bytes) -> None:

@@ -13,12 +13,13 @@ from v2xlab.bridge.envs.kinds import config_class
 from v2xlab.bridge.errors import ConfigError
 from v2xlab.bridge.mobility import MAPS
 from v2xlab.bridge.names import unknown
-from v2xlab.experiments.results import Cell, Figure, Index, point_of, value_text
+from v2xlab.experiments.results.index import Cell, Figure, Index, point_of
 from v2xlab.experiments.runs import user_files
 from v2xlab.experiments.runs.folder import pack
 from v2xlab.experiments.runs.plan import NO_EFFECT, OF_TRAINING, Plan, Training, for_evaluation, is_learner
 from v2xlab.experiments.sweeps.definition import Definition, Table
 from v2xlab.experiments.sweeps.jobs import Job
+from v2xlab.experiments.texts import value_text
 
 MAX_RUNS = 100_000
 _QUICK_RUNS = 48

@@ -6,11 +6,12 @@ from v2xlab import ConfigError, agents
 from v2xlab.agents.evaluation import evaluate
 from v2xlab.bridge.envs.config import EnvConfig
 from v2xlab.bridge.tasks import TASKS
-from v2xlab.experiments import comparison
 from v2xlab.experiments.commands.replay import _beside
 from v2xlab.experiments.commands.train import _baselines
-from v2xlab.experiments.merging import merged
-from v2xlab.experiments.results import Cell, Index, Outcome, Results
+from v2xlab.experiments.results import comparison
+from v2xlab.experiments.results.index import Cell, Index
+from v2xlab.experiments.results.merging import merged
+from v2xlab.experiments.results.outcomes import Outcome, Results
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.runs.pretrained import pretrained
 

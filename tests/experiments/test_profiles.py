@@ -6,7 +6,9 @@ import safetensors.numpy
 
 from v2xlab.experiments import files, statistics
 from v2xlab.experiments.report import figures
-from v2xlab.experiments.results import Cell, Index, Results
+from v2xlab.experiments.results import stored
+from v2xlab.experiments.results.index import Cell, Index
+from v2xlab.experiments.results.outcomes import Results
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.runs.scoring import Score, score
 
@@ -47,8 +49,8 @@ def test_results_keep_and_draw_the_curve(task, tmp_path, seeds):
     score(plan, None).save(tmp_path / "score")
     for run in cell.runs.values():
         written.add(run, Score.load(tmp_path / "score"), None)
-    written.write(tmp_path)
-    results = Results.read(tmp_path)
+    stored.write(written, tmp_path)
+    results = stored.read(tmp_path)
     assert [run.profiles["pdr_by_gap"].pooled() for run in results.outcomes.values()] == [POOLED] * len(seeds)
     (line,) = figures.draw(results, figures.default_figures(results)[-1]).axes[0].lines
     np.testing.assert_allclose(line.get_xydata(), [[0, 1 / 6], [10, 0.5], [20, np.nan]])

@@ -21,9 +21,9 @@ from v2xlab.experiments.replay import gif, recording
 from v2xlab.experiments.replay.gauges import MOST_LINES, GaugeLog, value_range
 from v2xlab.experiments.replay.recording import record
 from v2xlab.experiments.report.episode import map_figure, subchannel_figure
+from v2xlab.experiments.report.snapshot import Snapshot
 from v2xlab.experiments.runs.choosing import plan_of
 from v2xlab.experiments.runs.scoring import score
-from v2xlab.experiments.runs.snapshot import Snapshot
 
 FALLBACK = {"radio": "numpy", "mobility": "kinematic"}
 ODD_TASK = """

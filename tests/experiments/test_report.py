@@ -8,12 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.experiments.comparison import difference, estimate, pairs
-from v2xlab.experiments.merging import merged
 from v2xlab.experiments.report.figures import draw
 from v2xlab.experiments.report.page import write_report
 from v2xlab.experiments.report.tables import against, tables
-from v2xlab.experiments.results import Cell, Figure, Index, Outcome, Results
+from v2xlab.experiments.results import stored
+from v2xlab.experiments.results.comparison import difference, estimate, pairs
+from v2xlab.experiments.results.index import Cell, Figure, Index
+from v2xlab.experiments.results.merging import merged
+from v2xlab.experiments.results.outcomes import Outcome, Results
 from v2xlab.experiments.spreadsheet import csv_text, read_csv
 from v2xlab.experiments.sweeps.definition import PUBLISHED
 
@@ -49,7 +51,7 @@ def test_intervals_are_over_seeds_and_differences_over_the_seeds_that_both_have(
 
 def test_one_policys_intervals_are_over_layouts_and_survive_the_csv(trained, rows):
     folder, printed = trained
-    results = Results.read(folder)
+    results = stored.read(folder)
     learner, random, *_ = results.index.cells
     assert {name: estimate(results, learner, name).as_json() for name in results.index.metrics} == printed["metrics"]
     ages = [
@@ -79,13 +81,13 @@ def test_a_figure_keeps_its_points_and_never_averages_over_another_setting():
 def test_a_users_text_stays_text(tmp_path, rows):
     label = r"=1+1 <script>x</script> $\bad{$ 50% a_b"
     results = made_up({(label, 5): [1, 2]}, figures=[Figure(name="f", x="gap_m", y="aoi_ms", caption=label)])
-    results.write(tmp_path)
+    stored.write(results, tmp_path)
     page = write_report(results, tables(results), tmp_path).read_text()
     assert "<script" not in page
     assert "&lt;script&gt;" in page
     assert rows(tmp_path / "results.csv")[0]["agent"] == rows(tmp_path / "tables/means.csv")[0]["agent"] == f"'{label}"
     assert r"\$\textbackslash{}bad\{\$ 50\% a\_b &" in (tmp_path / "tables/means.tex").read_text()
-    assert Results.read(tmp_path) == results
+    assert stored.read(tmp_path) == results
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
@@ -129,7 +131,7 @@ def test_a_runs_page_is_self_contained_and_complete(trained):
 
 @pytest.mark.parametrize("study", sorted(path.name for path in PUBLISHED.iterdir()))
 def test_f23_every_published_study_is_whole(study):
-    results = Results.read(PUBLISHED / study)
+    results = stored.read(PUBLISHED / study)
     assert results.outcomes and results.missing == 0
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from v2xlab import agents
 from v2xlab.experiments import statistics
-from v2xlab.experiments.results import Cell, Outcome, Results
+from v2xlab.experiments.results.index import Cell
+from v2xlab.experiments.results.outcomes import Outcome, Results
 from v2xlab.experiments.runs.additions import without_additions
 from v2xlab.experiments.runs.plan import OF_TRAINING
 from v2xlab.experiments.statistics import Interval

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from v2xlab.bridge.errors import ConfigError
-from v2xlab.experiments.comparison import scenario
 from v2xlab.experiments.files import digest
-from v2xlab.experiments.results import Cell, Results, point_of, value_text
+from v2xlab.experiments.results.comparison import scenario
+from v2xlab.experiments.results.index import Cell, point_of
+from v2xlab.experiments.results.outcomes import Results
 from v2xlab.experiments.runs.additions import ADDITIONS
 from v2xlab.experiments.runs.plan import BATCHING
+from v2xlab.experiments.texts import value_text
 
 
 def same_study(parts: Sequence[Results]) -> bool:
