@@ -35,6 +35,21 @@ def write(path: Path, content: bytes | str) -> None:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def drafted(path: Path, option: str) -> Iterator[Path]:
+    """An empty file to fill bit by bit and then rename to `path`, which the user's `option` names; else it goes."""
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")  # `locked` would take a .draft for litter
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.touch(exist_ok=False)
+    except OSError as error:
+        raise ConfigError(f"Cannot write {path}: {error.strerror}. Give {option} another file.") from error
+    try:
+        yield draft
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def read(path: Path) -> bytes:
     try:
         return path.read_bytes()

@@ -3,9 +3,8 @@
 import gzip
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from v2xlab.bridge.envs.config import flatten
 from v2xlab.bridge.envs.core import Env
 from v2xlab.bridge.envs.link_log import COLUMNS, LinkLog
 from v2xlab.bridge.errors import ConfigError
+from v2xlab.experiments import files
 from v2xlab.experiments.runs.choosing import plan_of
 from v2xlab.experiments.runs.scoring import score
 
@@ -95,14 +95,7 @@ def saved_as(path: Path) -> Iterator[Tap]:
         raise ConfigError(f"--links {path} is not possible: name a file that ends in .csv or .csv.gz.")
     if os.path.lexists(path):
         raise ConfigError(f"{path} exists, and is never overwritten. Delete it, or give --links another file.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.links")
-    with ExitStack() as stack:
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            file = stack.enter_context(_OPEN[suffix](draft, "xt"))
-        except OSError as error:
-            raise ConfigError(f"Cannot write {path}: {error.strerror}. Give --links another file.") from error
-        stack.callback(draft.unlink, missing_ok=True)
+    with files.drafted(path, "--links") as draft, _OPEN[suffix](draft, "wt") as file:
         file.write(",".join(COLUMNS) + "\n")
         room = shutil.disk_usage(path.parent).free // _ROW_BYTES[suffix]
         limit = min((MAX_FILE_ROWS, "a file's limit"), (room, "the disk's room"))

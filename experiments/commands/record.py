@@ -1,7 +1,6 @@
 """`v2xlab record`: write SUMO's traffic on a user's map as floating car data."""
 
 import math
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -13,7 +12,7 @@ from v2xlab.bridge.mobility.sumo.install import require_traci
 from v2xlab.bridge.mobility.user import fcd, xml_files
 from v2xlab.bridge.mobility.user.network import area_of
 from v2xlab.bridge.mobility.user.scenario import read_scenario
-from v2xlab.experiments import terminal
+from v2xlab.experiments import files, terminal
 
 MAX_SECONDS = 7 * 86_400
 
@@ -34,13 +33,7 @@ def record(map: str, out: Path, seconds: float, seed: int, density_per_km: float
     from v2xlab.bridge.mobility.user.drive import drive
     from v2xlab.bridge.mobility.user.generated import vehicles_for
 
-    draft = out.with_name(f".{uuid.uuid4().hex}.draft")
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        draft.touch()
-    except OSError as error:
-        raise ConfigError(f"Cannot write to {out.parent}: {error.strerror}. Choose another --out.") from None
-    try:
+    with files.drafted(out, "--out") as draft:
         with terminal.working(), terminal.progress(f"Recording {scenario.path.name}") as advance:
             area, tally = area_of(scenario), _Tally()
             if area.has_traffic and density_per_km is not None:
@@ -51,8 +44,6 @@ def record(map: str, out: Path, seconds: float, seed: int, density_per_km: float
         if not tally.most:
             raise ConfigError(f"{map} has no vehicle in its first {tally.seconds:g} s. Raise --seconds, or its begin.")
         draft.replace(out)
-    finally:
-        draft.unlink(missing_ok=True)
     print(f"{out}: {tally.seconds:g} s with up to {tally.most:,} vehicles. Use --mobility trace --set trace=FILE.")
 
 

@@ -16,7 +16,7 @@ from v2xlab.experiments.results.index import Index
 from v2xlab.experiments.results.outcomes import Results
 from v2xlab.experiments.results.stored import INDEX
 from v2xlab.experiments.runs import resources
-from v2xlab.experiments.sweeps import cluster, cost, local
+from v2xlab.experiments.sweeps import cluster, cost, earlier, local
 from v2xlab.experiments.sweeps.definition import read_definition
 from v2xlab.experiments.sweeps.jobs import Failure, Job
 from v2xlab.experiments.sweeps.study import Study, plan_study
@@ -49,6 +49,8 @@ def sweep(
             workers or max(1, (linux.allowed_cores() or os.cpu_count() or 1) // threads),
         )
     if dry_run or out is None:
+        if out and (warning := earlier.displaced(out, study.index, store)):
+            terminal.say(warning)
         _dry_run(study, jobs, store, workers, as_json)
         return
     _check_out(out, quick)
@@ -60,12 +62,11 @@ def sweep(
         if address and jobs:
             ended = cluster.run_on_cluster(jobs, store, stack.enter_context(cluster.connected(address)))
         else:
-            resources.check_machine(one.plan for one in study.planned if jobs)
-            if jobs:
-                workers = resources.workers_that_fit(
-                    (one.plan for one in study.planned), min(workers, len(jobs)), insisted
-                )
+            if plans := study.plans_left(jobs, store):
+                resources.check_machine(plans)
+                workers = resources.workers_that_fit(plans, min(workers, len(jobs)), insisted)
             ended = local.run_locally(jobs, store.absolute(), workers)
+        earlier.set_aside(out, study.index, store)
         count = sum(len(job.trials) for job in jobs)
         with terminal.progress(f"{count:,} to run, {len(results.outcomes):,} finished before") as advance:
             failures = _collect(ended, jobs, results, out, store, advance)
@@ -134,7 +135,7 @@ def _collect(
 
 
 def _dry_run(study: Study, jobs: list[Job], store: Path, workers: int, as_json: bool) -> None:
-    missing = {f"{job.name}/{trial}" for job in jobs for trial in job.trials}
+    missing = {run for job in jobs for run in job.runs}
     with terminal.working():
         try:
             seconds = cost.seconds_by_run(study, jobs, store)

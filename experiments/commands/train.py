@@ -1,10 +1,6 @@
 """`v2xlab train`: train a learner, evaluate it beside the baselines, and report."""
 
-import itertools
-import re
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +14,8 @@ from v2xlab.experiments.report.tables import tables
 from v2xlab.experiments.results import stored
 from v2xlab.experiments.results.index import Cell, Index
 from v2xlab.experiments.results.outcomes import Results
-from v2xlab.experiments.runs import resources, user_files
-from v2xlab.experiments.runs.additions import without_additions
-from v2xlab.experiments.runs.folder import POLICY, PROGRESS, RECORD, RunFolder, pack
+from v2xlab.experiments.runs import claiming, resources, user_files
+from v2xlab.experiments.runs.folder import RECORD, RunFolder, pack
 from v2xlab.experiments.runs.plan import Budget, Plan
 from v2xlab.experiments.runs.scoring import Score, score
 
@@ -49,12 +44,12 @@ def train(
             folder, copies = RunFolder(out), {}
             own = {key: value for key, value in values.items() if key not in _OF_A_SITTING}
             if task or agent or own:
-                copies = _check_same(folder, task, agent, own)
+                copies = claiming.check_same(folder, task, agent, own)
             packed = folder.record.plan
         else:
             plan = _new_plan(task, agent, values, out, minutes)
-            (packed, copies), folder = pack(plan), RunFolder(out or _fresh_folder(plan))
-        with _claimed(folder, resume, existed=out is not None and out.exists()):
+            (packed, copies), folder = pack(plan), RunFolder(out or claiming.fresh_folder(plan))
+        with claiming.claimed(folder, packed, resume, existed=out is not None and out.exists()):
             folder.fill(packed, copies)
             plan = folder.unpacked(packed)
             if resumed:
@@ -81,7 +76,7 @@ def _new_plan(
     if plan.training is None:
         raise ConfigError(f"{agent} is a scheduler, with nothing to train. Run: v2xlab eval {task} --agent {agent}")
     if out is not None:
-        _check_vacant(out)
+        claiming.check_vacant(RunFolder(out), pack(plan)[0])
     resources.check_machine([plan])
     resources.warn_if_tight(plan)
     if minutes is None:
@@ -92,68 +87,6 @@ def _new_plan(
     slots = slots_for(plan, minutes)
     terminal.say(f"--minutes {minutes:g} is --slots {slots} here; give that to repeat this run exactly")
     return Plan.resolve(task, agent, values | {"slots": slots})
-
-
-def _check_vacant(out: Path) -> None:
-    if RunFolder(out).exists():
-        raise ConfigError(f"{out} already holds a run, which is never overwritten. Choose another --out, or --resume.")
-    if not files.is_vacant(out):
-        raise ConfigError(f"{out} exists and is not an empty folder. Choose another --out.")
-
-
-def _check_same(folder: RunFolder, task: str | None, agent: str | None, values: dict[str, Any]) -> dict[str, bytes]:
-    """Refuse a repeated command that asks for another run than the stored one. Gives the user's files."""
-    stored = folder.record.plan
-    if not (task and agent) or stored.training is None:
-        raise ConfigError(f"Repeat the whole command with --resume, or give only: --resume --out {folder.path}")
-    asked, copies = pack(
-        Plan.resolve(task, agent, {"slots": stored.training.slots, "device": stored.training.device} | values)
-    )
-    was, now = (
-        {"task": p.task, "agent": p.agent, "seed": p.seed} | without_additions(p.flat()) for p in (stored, asked)
-    )
-    for key in was | now:
-        if was.get(key) != now.get(key) and (name := user_files.short(was.get(key))) == user_files.short(now.get(key)):
-            raise ConfigError(
-                f"{name} was edited after the run in {folder.path} began. To go on with the run's own copy, give "
-                f"only: --resume --out {folder.path}; to train the new one, choose another --out."
-            )
-        if was.get(key) != now.get(key):
-            raise ConfigError(
-                f"The checkpoint in {folder.path} does not fit: it has {key}={was.get(key)!r}, not {now.get(key)!r}. "
-                f"To go on with its own settings, give only: --resume --out {folder.path}"
-            )
-    return copies
-
-
-def _fresh_folder(plan: Plan) -> Path:
-    stem = "-".join(re.sub(r"[^\w-]", "_", Path(name.rpartition(":")[2]).stem) for name in (plan.task, plan.agent))
-    for number in itertools.count(1):
-        try:
-            (path := Path("runs", f"{stem}-{number}")).mkdir(parents=True)
-            break
-        except FileExistsError:
-            if not path.parent.is_dir():
-                raise
-    return path
-
-
-@contextmanager
-def _claimed(folder: RunFolder, resume: bool, existed: bool) -> Iterator[None]:
-    """Write to `folder` alone. A new run that fails before it has anything to keep leaves nothing."""
-    with files.locked(folder.path, wait=False):
-        if new := not (resume and folder.exists()):
-            _check_vacant(folder.path)
-        try:
-            yield
-        except Exception:
-            if new and not any((folder.path / name).exists() for name in (POLICY, PROGRESS)):
-                for path in list(folder.path.iterdir()) if existed else [folder.path]:
-                    shutil.rmtree(path) if path.is_dir() else path.unlink()
-            raise
-        except KeyboardInterrupt:
-            terminal.say(f"\nTo go on: v2xlab train --resume --out {folder.path}")
-            raise
 
 
 def _train(plan: Plan, folder: RunFolder, checkpoint_s: float, device: str | None) -> None:

@@ -9,7 +9,7 @@ from v2xlab.experiments.results.comparison import scenario
 from v2xlab.experiments.results.index import Cell, point_of
 from v2xlab.experiments.results.outcomes import Results
 from v2xlab.experiments.runs.additions import ADDITIONS
-from v2xlab.experiments.runs.plan import BATCHING
+from v2xlab.experiments.runs.plan import BATCHING, OF_TRAINING
 from v2xlab.experiments.texts import value_text
 
 
@@ -45,8 +45,8 @@ def merged(parts: Sequence[Results]) -> Results:
 def _up_to_date(cells: list[Cell]) -> list[Cell]:
     """Those of earlier releases gain the settings that only the others name, at the values that they ran with."""
     named = {key: value for key, value in ADDITIONS.items() if any(key in cell.settings for cell in cells)}
-    of_learner = named | {"tuning_slots": 0}
-    return [c.model_copy(update={"settings": (of_learner if c.learner else named) | c.settings}) for c in cells]
+    of_scheduler = {key: value for key, value in named.items() if key not in OF_TRAINING}
+    return [c.model_copy(update={"settings": (named if c.learner else of_scheduler) | c.settings}) for c in cells]
 
 
 def _differing(cells: list[Cell]) -> list[str]:

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 ADDITIONS: dict[str, Any] = {
+    "tuning_slots": 0,
     "device": "cpu",
     "trace": "",
     "sites": [],

@@ -59,10 +59,7 @@ class RunFolder:
 
     def unpacked(self, packed: Plan) -> Plan:
         """A plan that can run from anywhere, with this folder's copies of the user's files."""
-        plan = Plan.model_validate(user_files.anchored(packed.model_dump(), self.path))
-        if pack(plan)[0] != packed:
-            raise files.damaged(self.path / user_files.FOLDER, "a file in it was edited after the run began")
-        return plan
+        return Plan.model_validate(user_files.unpacked(packed.model_dump(), self.path))
 
     def evaluation(self, name: str) -> Path:
         return self.path / EVALUATIONS / f"{name}.safetensors"

@@ -17,7 +17,7 @@ _TIMED_S = 1.0
 
 def seconds_by_run(study: Study, jobs: Sequence[Job], store: Path) -> dict[str, float]:
     """On one core, by "POLICY/TRIAL". An entry is timed at the first point that needs each pair of simulators."""
-    missing = {f"{job.name}/{trial}" for job in jobs for trial in job.trials}
+    missing = {run for job in jobs for run in job.runs}
     untrained = {job.name for job in jobs if not RunFolder(store / job.name).is_trained()}
     slot_s, episode_s, seconds = dict[object, float](), dict[object, float](), dict[str, float]()
     for cell, plan, _, _ in study.planned:

@@ -27,6 +27,10 @@ class Job(NamedTuple):
         return next(iter(self.trials.values()))
 
     @property
+    def runs(self) -> list[str]:
+        return [f"{self.name}/{trial}" for trial in self.trials]
+
+    @property
     def cost(self) -> int:
         """In no unit: an evaluation episode counts as much as 25 training slots. It orders jobs and weighs the bar."""
         slots = sum(stage.slots for stage in self.plan.trainings)
@@ -47,7 +51,7 @@ def execute(job: Job, store: Path) -> Failure | None:
             if job.plan.training and not folder.is_trained():
                 from v2xlab.experiments.runs.training import train
 
-                train(folder)
+                train(folder, plan=folder.unpacked(job.plan))  # on the GPU and the hosts that are named now
             for name, packed in job.left(store).trials.items():
                 score(folder.unpacked(packed), folder).save(folder.evaluation(name))
     except (Exception, SystemExit) as error:

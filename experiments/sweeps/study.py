@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from v2xlab import agents
@@ -15,7 +16,7 @@ from v2xlab.bridge.mobility import MAPS
 from v2xlab.bridge.names import unknown
 from v2xlab.experiments.results.index import Cell, Figure, Index, point_of
 from v2xlab.experiments.runs import user_files
-from v2xlab.experiments.runs.folder import pack
+from v2xlab.experiments.runs.folder import RunFolder, pack
 from v2xlab.experiments.runs.plan import NO_EFFECT, OF_TRAINING, Plan, Training, for_evaluation, is_learner
 from v2xlab.experiments.sweeps.definition import Definition, Table
 from v2xlab.experiments.sweeps.jobs import Job
@@ -55,6 +56,15 @@ class Study:
                 job = jobs.setdefault(policy, Job(policy, f"{cell.title}, seed {seed}", {}, copies))
                 job.trials[trial] = packed.model_copy(update={"seed": seed})
         return sorted(jobs.values(), key=lambda job: -job.cost)
+
+    def plans_left(self, jobs: Sequence[Job], store: Path) -> list[Plan]:
+        """What `jobs` ask of a machine: each cell's plan, without its training where `store` has the policies."""
+        trained = {run: RunFolder(store / job.name).is_trained() for job in jobs for run in job.runs}
+        plans = []
+        for cell, plan, _, _ in self.planned:
+            if left := [trained[run] for run in cell.runs.values() if run in trained]:
+                plans.append(plan.model_copy(update={"training": None, "tuning": None}) if all(left) else plan)
+        return plans
 
 
 def plan_study(definition: Definition, quick: bool = False) -> Study:

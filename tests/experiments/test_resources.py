@@ -10,9 +10,13 @@ import v2xlab
 from v2xlab import ConfigError
 from v2xlab.bridge import linux
 from v2xlab.bridge.envs import limits
+from v2xlab.experiments import files
 from v2xlab.experiments.runs import resources
-from v2xlab.experiments.runs.folder import RunFolder, pack
+from v2xlab.experiments.runs.folder import POLICY, RunFolder, pack
 from v2xlab.experiments.runs.plan import Plan
+from v2xlab.experiments.sweeps.definition import read_definition
+from v2xlab.experiments.sweeps.jobs import execute
+from v2xlab.experiments.sweeps.study import plan_study
 
 ABSENT = "cuda:99"
 BRIEF = {"radio": "numpy", "mobility": "kinematic", "slots": 10, "worlds": 1, "episodes": 1, "platoons": 2}
@@ -35,6 +39,24 @@ def test_a_device_that_is_not_there_is_refused_before_any_work(refused, fallback
     assert "--device cpu" in refused("sweep", path, "--out", tmp_path / "run")
     assert not (tmp_path / "run").exists()
     assert "setting of training" in refused("eval", "platoon", "--agent", "random", *fallback, "--set", "device=cuda")
+
+
+def test_a_study_needs_its_gpu_only_while_it_has_policies_to_train(study, tmp_path):
+    planned = plan_study(read_definition(str(study('agents = ["mappo", "random"]', f'device = "{ABSENT}"'))))
+    learning, ruled = planned.jobs()
+    with pytest.raises(ConfigError, match="--device cpu"):
+        resources.check_machine(planned.plans_left([learning, ruled], tmp_path))
+    resources.check_machine(planned.plans_left([ruled], tmp_path))
+    files.write(tmp_path / learning.name / POLICY, b"")
+    resources.check_machine(plans := planned.plans_left([learning, ruled], tmp_path))
+    assert [plan.agent for plan in plans] == ["mappo", "random"]
+
+
+def test_a_studys_run_goes_on_with_the_gpu_that_is_named_now(study, tmp_path):
+    paths = (study('agents = ["mappo"]', f'device = "{name}"') for name in ("cuda:98", ABSENT))
+    (begun,), (job,) = (plan_study(read_definition(str(path))).jobs() for path in paths)
+    RunFolder(tmp_path / begun.name).fill(begun.plan, {})
+    assert job.name == begun.name and ABSENT in execute(job, tmp_path).cause
 
 
 @pytest.mark.slow

@@ -101,6 +101,22 @@ def test_a_run_or_a_foreign_folder_is_never_overwritten(refused, trained, tiny, 
     assert "never overwritten" in refused("report", "schedulers-gap", "--out", trained[0])
 
 
+@pytest.mark.parametrize("resume", [[], ["--resume"]])
+def test_a_command_repeated_under_another_default_says_what_differs(refused, tmp_path, resume):
+    plan = Plan.resolve("platoon", "mappo", SMALL | {"crowding_slope": 20})
+    del plan.trial.settings["crowding_slope"], plan.training.settings["crowding_slope"]  # from before it existed
+    RunFolder(tmp_path).fill(*pack(plan))
+    same = [f"--set={key}={value}" for key, value in SMALL.items()]
+    said = refused("train", "platoon", "--agent", "mappo", "--out", tmp_path, *same, *resume)
+    assert "It has crowding_slope=20.0, not 50.0. " in said and f"train --resume --out {tmp_path}" in said
+
+
+@pytest.mark.parametrize("weights", ["start.pt", "/models/start.pt"])
+def test_a_run_from_before_weights_were_copied_opens(tmp_path, weights):
+    plan = Plan.resolve("platoon", "random", SMALL).model_copy(update={"agent_settings": {"weights": weights}})
+    assert RunFolder(tmp_path).unpacked(plan) == plan
+
+
 def test_a_learner_that_fails_at_once_leaves_no_folder(cli, tmp_path, fallback):
     (tmp_path / "bad.py").write_text(TABLE_LEARNER.replace("self.choice = np.ones(1, int)", "1 / 0"))
     with pytest.raises(ZeroDivisionError):

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import socket
@@ -8,6 +9,11 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+from v2xlab.experiments.results import stored
+from v2xlab.experiments.sweeps import earlier
+from v2xlab.experiments.sweeps.definition import read_definition
+from v2xlab.experiments.sweeps.study import plan_study
 
 SCHEDULERS = 'agents = ["random", "round-robin"]\nseeds = [0, 1]'
 GAPS = "[sweep]\ngap_m = [5, 15]\n"
@@ -72,6 +78,27 @@ def test_a_study_gives_a_row_per_run_and_repeats_only_what_is_missing(cli, study
     assert "--quick would replace" in cli(*words, "--quick").err
     shared = cli("sweep", words[1], "--out", tmp_path / "other", "--runs", tmp_path / "out" / "runs", "--json").json()
     assert (shared["ran"], shared["finished"]) == (0, 8)
+
+
+def test_results_of_an_earlier_default_are_set_aside_with_a_word_on_how_to_go_on(cli, study, tmp_path):
+    out, agents = tmp_path / "out", 'agents = ["round-robin"]'
+    old, new = study(agents, "crowding_slope = 20", "old.toml"), study(agents)
+    assert cli("sweep", old, "--out", out).status == 0
+    index = json.loads((out / "results.json").read_text())
+    del index["common"]["crowding_slope"]  # as it was stored before the setting existed
+    (out / "results.json").write_text(json.dumps(index))
+    before = {name: (out / name).read_bytes() for name in ("results.csv", "report.html", "figures/aoi.pdf")}
+
+    assert "ran with crowding_slope=20.0, not 50.0" in cli("sweep", new, "--out", out, "--dry-run").err
+    assert not (out / "earlier").exists()
+    assert "ran with crowding_slope=20.0, not 50.0" in cli("sweep", new, "--out", out).err
+    assert {name: (out / "earlier/1" / name).read_bytes() for name in before} == before
+    assert (out / "earlier/1" / stored.read(out / "earlier/1").index.store).samefile(out / "runs")
+    assert cli("sweep", old, "--out", out, "--json").json()["ran"] == 0
+    assert (out / "results.csv").read_bytes() == before["results.csv"]
+
+    assert earlier.displaced(out, plan_study(read_definition(str(old))).index, out / "runs") is None
+    assert "missing from" in earlier.displaced(out, stored.read(out).index, tmp_path / "elsewhere")
 
 
 def test_a_dry_run_estimates_and_writes_nothing(cli, study, tmp_path):
