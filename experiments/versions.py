@@ -7,14 +7,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import v2xlab
 from v2xlab.experiments.files import digest
 
 
 @functools.cache
 def source_digest() -> str:
     """Of the code that decides results, so that two checkouts of one release can be told apart."""
-    root = Path(v2xlab.__file__).parent
+    root = Path(__file__).parents[1]
     folders = [root / name for name in ("agents", "bridge", "ns3_scenarios", "sumo_maps")]
     paths = [path for folder in folders for path in folder.rglob("*.*") if path.suffix in (".py", ".cc", ".h")]
     return digest({path.relative_to(root).as_posix(): digest(path.read_bytes()) for path in paths})
