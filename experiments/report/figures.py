@@ -70,10 +70,20 @@ def _lines(results: Results, cells: list[Cell], x: str) -> dict[str, list[Cell]]
     one_each = len({(cell.label, value_text(cell.point.get(x))) for cell in cells}) == len(cells)
     keys = [key for key in results.index.swept if key != x and not (key == "slots" and one_each)]
     varying = [key for key in keys if len({value_text(cell.point[key]) for cell in cells} - {""}) > 1]
-    for cell in cells:
-        own = [f"{key}={value_text(cell.point[key])}" for key in varying if cell.point[key] is not None]
-        lines.setdefault(", ".join([cell.label, *own]), []).append(cell)
+    for first, *others in _by_training(cells) if x == "training" else ([cell] for cell in cells):
+        keys = [key for key in varying if all(other.point[key] == first.point[key] for other in others)]
+        own = [f"{key}={value_text(first.point[key])}" for key in keys if first.point[key] is not None]
+        lines.setdefault(", ".join([first.label, *own]), []).extend([first, *others])
     return lines
+
+
+def _by_training(cells: list[Cell]) -> Iterable[list[Cell]]:
+    """A learner's cells that evaluate the same policies have one learning curve."""
+    groups: dict[tuple[str, ...], list[Cell]] = {}
+    for cell in cells:
+        trained = [cell.label, *(run.partition("/")[0] for run in cell.runs.values())]
+        groups.setdefault(tuple(trained) if cell.learner else (cell.title,), []).append(cell)
+    return groups.values()
 
 
 def _looks(results: Results, lines: dict[str, list[Cell]]) -> Iterable[tuple[str, list[Cell], dict[str, Any]]]:

@@ -78,6 +78,20 @@ def test_a_figure_keeps_its_points_and_never_averages_over_another_setting():
     }
 
 
+def test_a_policy_has_one_learning_curve_however_often_it_is_evaluated():
+    results = made_up({("a", gap, size): [1] for gap in (5, 25) for size in (4, 8)}, ("evaluate.gap_m", "platoon_size"))
+    for cell in results.index.cells:
+        gap, size = cell.point.values()
+        cell.learner, cell.runs = True, {0: f"policy{size}/trial{gap}"}
+        results.outcomes[cell.runs[0]] = Outcome({"aoi_ms": gap}, 4, {}, [{"slots": 1, "aoi_ms": size}])
+    drawn = draw(results, Figure(name="f", x="training", y="aoi_ms")).axes[0].lines
+    assert {line.get_label(): line.get_ydata()[0] for line in drawn} == {
+        "a, platoon_size=4": 4,
+        "a, platoon_size=8": 8,
+        "bound": 1.5,
+    }
+
+
 def test_a_users_text_stays_text(tmp_path, rows):
     label = r"=1+1 <script>x</script> $\bad{$ 50% a_b"
     results = made_up({(label, 5): [1, 2]}, figures=[Figure(name="f", x="gap_m", y="aoi_ms", caption=label)])
