@@ -60,7 +60,10 @@ def read(folder: Path) -> Results:
             found = profiles.from_rows(profiled.get(run, []), index.profiles)
             outcomes[run] = Outcome(means, count, by_layout, curve, found)
     except (KeyError, ValueError) as error:
-        raise files.damaged(folder, f"a CSV file in it has no readable {error}") from None
+        raise ConfigError(
+            f"A CSV file in {folder} is damaged: it has no readable {error}. Restore it from a copy, or repeat the "
+            "sweep or the train --resume that wrote it."
+        ) from None
     wanted = index.runs
     return Results(index, {run: outcomes[run] for run in outcomes if run in wanted})
 

@@ -3,6 +3,7 @@
 import itertools
 from pathlib import Path
 
+from v2xlab.bridge.errors import ConfigError
 from v2xlab.experiments import files, terminal
 from v2xlab.experiments.results import stored
 from v2xlab.experiments.results.index import Cell, Index
@@ -16,7 +17,10 @@ def displaced(out: Path, index: Index, store: Path) -> str | None:
     """A warning, if the tables in `out` hold runs that those of `index`, made from `store`, would lack."""
     if not (out / stored.INDEX).exists():
         return None
-    before = stored.read(out)
+    try:
+        before = stored.read(out)
+    except ConfigError:  # as after a spreadsheet has saved one in its own way
+        return f"Warning: the tables in {out} are unreadable, so new ones are made from the runs."
     if before.index.quick or index.quick or before.index.store is None:  # nothing of worth, or a folder that is refused
         return None
     lost = before.outcomes.keys() - {run for run in index.runs if _is_in(store, run)}

@@ -99,6 +99,9 @@ def test_results_of_an_earlier_default_are_set_aside_with_a_word_on_how_to_go_on
 
     assert earlier.displaced(out, plan_study(read_definition(str(old))).index, out / "runs") is None
     assert "missing from" in earlier.displaced(out, stored.read(out).index, tmp_path / "elsewhere")
+    (out / "results.csv").write_text("agent;seed\nround-robin;0\n")
+    assert "unreadable" in cli("sweep", old, "--out", out).err
+    assert (out / "results.csv").read_bytes() == before["results.csv"]
 
 
 def test_a_dry_run_estimates_and_writes_nothing(cli, study, tmp_path):
