@@ -9,11 +9,9 @@ import numpy as np
 
 from v2xlab.agents.base import Agent
 from v2xlab.agents.playing import play
-from v2xlab.bridge.contracts import Floats, Profile
+from v2xlab.bridge.contracts import FIRST_EVALUATION_LAYOUT, Floats, Profile
 from v2xlab.bridge.envs.base import Batched, Config
 from v2xlab.bridge.errors import ConfigError
-
-FIRST_EVALUATION_LAYOUT = 2**40  # training counts up from 0
 
 Watch = Callable[[Batched, int], None]
 """Is given the environment before it plays, and the number of layouts that count."""

@@ -11,8 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from v2xlab.agents.evaluation import FIRST_EVALUATION_LAYOUT
-from v2xlab.bridge.contracts import Report, Sent
+from v2xlab.bridge.contracts import FIRST_EVALUATION_LAYOUT, Report, Sent
 from v2xlab.bridge.envs.base import Batched
 from v2xlab.bridge.envs.config import flatten
 from v2xlab.bridge.envs.core import Env

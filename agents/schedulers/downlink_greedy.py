@@ -7,9 +7,9 @@ from functools import partial
 import numpy as np
 
 from v2xlab.agents.schedulers.downlink import Scheduler
-from v2xlab.agents.schedulers.downlink_search import Singles, search_for
+from v2xlab.agents.schedulers.downlink_search import search_for
 from v2xlab.bridge import draws
-from v2xlab.bridge.contracts import Bools, Command, Floats, Ints, Step
+from v2xlab.bridge.contracts import Bools, Command, Floats, Ints, Singles, Step
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkOracle, DownlinkView
 
 MOST_WEIGHT, LEAST_WEIGHT = 1e4, 1e-4

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from v2xlab.bridge.contracts import Bools
+from v2xlab.bridge.contracts import Bools, Singles
 from v2xlab.bridge.tasks.downlink.model import DownlinkView
 
-Singles = NDArray[np.float32]
 MOST_EXACT_STATIONS = 5
 SWEEPS = 2
 

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 MAX_WORLDS = 65_536
 MAX_SEED = 2**63 - 1
-_OF_RUNS = ("seed", "slots", "episodes", "threads", "device", "tuning_slots")  # a run would take these for its budget
 
 
 class Options(Settings):
@@ -69,7 +68,7 @@ class EnvConfig:
     def resolve(cls, task: str, values: Mapping[str, Any]) -> Self:
         """From shared options, the task's settings and `channel.KEY` (or a `channel` table), all in one mapping."""
         task_settings = task_class(task).Settings
-        if taken := task_settings.model_fields.keys() & {*Options.model_fields, *_OF_RUNS}:
+        if taken := task_settings.model_fields.keys() & {*Options.model_fields, "seed"}:
             raise ConfigError(f"The task {task} has a setting {min(taken)}, which is v2xlab's own name. Rename it.")
         values = flatten(values)
         known = [

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from v2xlab import agents
-from v2xlab.agents.evaluation import FIRST_EVALUATION_LAYOUT
+from v2xlab.bridge.contracts import FIRST_EVALUATION_LAYOUT
 from v2xlab.bridge.envs.config import MAX_SEED
 from v2xlab.bridge.envs.kinds import is_scenario
 from v2xlab.bridge.errors import ConfigError

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from v2xlab.agents.evaluation import FIRST_EVALUATION_LAYOUT
 from v2xlab.agents.playing import play
-from v2xlab.bridge.contracts import Bools, Report, Scene, Sent
+from v2xlab.bridge.contracts import FIRST_EVALUATION_LAYOUT, Bools, Report, Scene, Sent
 from v2xlab.bridge.envs.config import EnvConfig
 from v2xlab.bridge.envs.core import Env
 from v2xlab.bridge.render.links import FEW, Links

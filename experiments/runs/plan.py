@@ -88,6 +88,8 @@ class Plan(BaseModel):
                 raise
             of_agent = [f"agent.{key}" for key in agents.agent_class(task, agent).Settings.model_fields]
             raise unknown("setting", error.name, [*error.valid, *Budget.model_fields, *of_agent]) from None
+        if taken := config.flat().keys() & Budget.model_fields.keys():
+            raise ConfigError(f"The task {task} has a setting {min(taken)}, which is v2xlab's own name. Rename it.")
         spec, training, tuning = config.spec, None, None
         usual = {"slots": config.effort.slots, "episodes": config.effort.episodes}
         budget = Budget.parse(usual | {key: value for key, value in values.items() if key in Budget.model_fields})

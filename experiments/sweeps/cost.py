@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from v2xlab import agents
-from v2xlab.agents.evaluation import FIRST_EVALUATION_LAYOUT, in_batches
+from v2xlab.agents.evaluation import in_batches
 from v2xlab.agents.playing import play
+from v2xlab.bridge.contracts import FIRST_EVALUATION_LAYOUT
 from v2xlab.experiments.runs.folder import RunFolder
 from v2xlab.experiments.runs.plan import Plan
 from v2xlab.experiments.sweeps.jobs import Job
