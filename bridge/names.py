@@ -85,7 +85,9 @@ def lookup(what: str, name: str, built_in: Mapping[str, Any]) -> Any:
             own = [key for key, value in members.items() if getattr(value, "__module__", "") == members["__name__"]]
             raise unknown(f"name in {file}:", member, own)
         return members[member]
-    if name.endswith(".py"):
+    if user_file(name.lower()):
+        raise ConfigError(f"The file of the {what} {name!r} must end in .py, in lower case. Rename it.")
+    if name.lower().endswith(".py"):
         raise ConfigError(f"The {what} {name!r} names only a file. Add the class or function: {name}:Name.")
     if name not in built_in:
         raise unknown(what, name, built_in)
@@ -101,6 +103,8 @@ def _import_file(what: str, file: Path) -> Any:
         source = file.read_bytes()
     except OSError as error:
         raise ConfigError(f"Cannot read the {what} file {file}: {error.strerror}. Check the path.") from error
+    if b"\0" in source:
+        raise ConfigError(f"The {what} file {file} is not UTF-8 text. Save it as UTF-8.")
     # Named by content and compiled directly, so that an edit is never hidden by a cached module or bytecode.
     name = f"{_MODULE}{hashlib.sha256(bytes(file.resolve()) + source).hexdigest()[:16]}"
     if name not in sys.modules:

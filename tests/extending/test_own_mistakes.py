@@ -90,6 +90,14 @@ def test_a_file_from_a_windows_editor_gives_the_same(cli, home):
     assert list(user_files.packed("my_task.py:Upload")[1].values()) == [file.read_bytes()]
 
 
+def test_a_file_that_python_cannot_take_as_saved_is_named(cli, home):
+    file = home / "my_reward.py"
+    (home / "UP.PY").write_text(text := file.read_text())
+    assert "must end in .py, in lower case" in cli(f"{PLATOON} reward_fn=UP.PY:frugal", refused=True)
+    file.write_text(text, "utf-16")
+    assert "Save it as UTF-8" in cli(COMMANDS["my_reward.py"], refused=True)
+
+
 def test_an_agents_weights_are_copied_and_named_by_their_content(home):
     names = []
     for content in (b"first", b"second!"):
