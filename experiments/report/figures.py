@@ -58,6 +58,7 @@ def draw(results: Results, figure: Figure) -> Canvas:
         axes.set_ylabel(figure.ylabel or label(results.index.profiles[figure.y][1] if is_profile else figure.y))
         axes.grid(axis="y")
         _set_scale(axes.set_yscale, axes.yaxis, figure)
+        axes.set_ylim(figure.ymin, figure.ymax)
         _legend(canvas, axes)
     if results.index.quick:
         axes.set_title("QUICK RUN: not for publication", color="#B00020", fontsize=7)
@@ -107,6 +108,7 @@ def _by_agent(axes: Axes, results: Results, lines: dict[str, list[Cell]], figure
     axes.set(ylim=(max(1, len(lines)) - 0.5, -0.5), xlabel=figure.ylabel or label(figure.y))
     axes.grid(axis="x")
     _set_scale(axes.set_xscale, axes.xaxis, figure)
+    axes.set_xlim(figure.ymin, figure.ymax)
 
 
 def _against_setting(axes: Axes, results: Results, lines: dict[str, list[Cell]], figure: Figure) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from v2xlab import agents
 from v2xlab.bridge.names import Settings
@@ -20,9 +20,18 @@ class Figure(Settings):
     where: dict[str, Any] = Field(default={}, description="Swept settings, each with the value or values to keep.")
     agents: list[str] | None = Field(default=None, description="The entries to draw; all by default.")
     yscale: Literal["linear", "log"] = Field(default="linear", description="Of the vertical axis.")
+    ymin: float | None = Field(default=None, description="Where the metric's axis begins; by default below all data.")
+    ymax: float | None = Field(default=None, description="Where it ends; by default above all data.")
     xlabel: str | None = Field(default=None, description="By default the name with its unit.")
     ylabel: str | None = Field(default=None, description="By default the name with its unit.")
     caption: str = Field(default="", description="Shown with the figure in the report.")
+
+    @model_validator(mode="after")
+    def _axis_is_possible(self) -> Self:
+        ends = [end for end in (0.0 if self.yscale == "log" else None, self.ymin, self.ymax) if end is not None]
+        if ends != sorted(set(ends)):
+            raise ValueError(f"The figure {self.name} needs ymin below ymax, and both above 0 if yscale is 'log'.")
+        return self
 
     def shows(self, cell: "Cell") -> bool:
         """A setting that the cell's entry does not have, such as a learner's for a scheduler, excludes nothing."""

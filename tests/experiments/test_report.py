@@ -49,6 +49,16 @@ def test_intervals_are_over_seeds_and_differences_over_the_seeds_that_both_have(
     assert difference(results, a, b, "aoi_ms") == pytest.approx((2, 2 - T_2 / 3**0.5, 2 + T_2 / 3**0.5), abs=0.001)
 
 
+def test_a_figure_may_bound_its_metrics_axis():
+    results = made_up({("a", 5): [2, 3], ("a", 9): [40, 41]})
+    assert draw(results, Figure(name="f", x="gap_m", y="aoi_ms", ymin=1, ymax=9)).axes[0].get_ylim() == (1, 9)
+    low, high = draw(results, Figure(name="f", x="agent", y="aoi_ms", ymin=2)).axes[0].get_xlim()
+    assert low == 2 and high > 41
+    for axis in ({"ymin": 3, "ymax": 3}, {"ymin": 0, "yscale": "log"}):
+        with pytest.raises(ConfigError, match="ymin below ymax"):
+            Figure.parse({"name": "f", "x": "agent", "y": "aoi_ms", **axis})
+
+
 def test_one_policys_intervals_are_over_layouts_and_survive_the_csv(trained, rows):
     folder, printed = trained
     results = stored.read(folder)
