@@ -44,10 +44,8 @@ def sweep(
         store = runs or (out / "runs" if out else Path(os.devnull))
         jobs = [left for job in study.jobs()[part] if (left := job.left(store)).trials]
         threads = max((job.plan.training.threads for job in jobs if job.plan.training), default=1)
-        insisted, workers = (
-            workers is not None,
-            workers or max(1, (linux.allowed_cores() or os.cpu_count() or 1) // threads),
-        )
+        insisted = workers is not None
+        workers = workers or max(1, (linux.allowed_cores() or os.cpu_count() or 1) // threads)
     if dry_run or out is None:
         if out and (warning := earlier.displaced(out, study.index, store)):
             terminal.say(warning)
