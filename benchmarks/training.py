@@ -8,7 +8,9 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from statistics import median
 from typing import Any
 
 from timing import FALLBACK
@@ -32,6 +34,10 @@ def steady_slots_per_s(agent: dict[str, Any], **settings: Any) -> float:
     training.episode()
     slots, started_s = training.slots, time.perf_counter()
     return (training.episode().slots - slots) / (time.perf_counter() - started_s)
+
+
+def papers_slots_per_s(bfloat16: bool) -> float:
+    return steady_slots_per_s({"recipe": "paper", "bfloat16": bfloat16}, observation_fn="paper", reward_fn="paper")
 
 
 def seconds_to_the_papers_result(seed: int) -> float:
@@ -66,12 +72,16 @@ def predecessor_slots_per_s(script: Path) -> float:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--predecessor", metavar="FILE", type=Path)
-    parser.add_argument("--bfloat16", action="store_true", help="only on a processor that has it")
+    parser.add_argument("--bfloat16", action="store_true", help="also in half precision, on a processor that has it")
     arguments = parser.parse_args()
+    cases = {"the paper's recipe": partial(papers_slots_per_s, False)}
+    if arguments.bfloat16:
+        cases["the paper's recipe in bfloat16"] = partial(papers_slots_per_s, True)
     if arguments.predecessor:
-        print(f"predecessor: {predecessor_slots_per_s(arguments.predecessor):.1f} slots/s")
-    paper = {"recipe": "paper", "bfloat16": arguments.bfloat16}
-    print(f"the paper's recipe: {steady_slots_per_s(paper, observation_fn='paper', reward_fn='paper'):.1f} slots/s")
+        cases["predecessor"] = partial(predecessor_slots_per_s, arguments.predecessor)
+    rounds = [[case() for case in cases.values()] for _ in range(5)]  # in turns, since a machine's speed drifts
+    for name, speeds in zip(cases, zip(*rounds, strict=True), strict=True):
+        print(f"{name}: {median(speeds):.1f} ({min(speeds):.1f} to {max(speeds):.1f}) slots/s")
     print(f"tuned: {steady_slots_per_s({}, worlds=64):,.0f} slots/s")
     large = steady_slots_per_s({"warm_up_slots": 0}, worlds=16, platoons=50, subchannels=20)
     print(f"tuned, 50 platoons on 20 subchannels: {large:,.0f} slots/s")

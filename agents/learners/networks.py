@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 from torch import Tensor, nn
 
+from v2xlab.agents.learners.products import affine
 from v2xlab.bridge.contracts import Spec
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Field(min_length=1, max_length=8)]
@@ -44,7 +45,7 @@ class Stack(nn.Module):
         for index, (weight, bias) in enumerate(layers or self.layers):
             if x.dtype is torch.float64:
                 weight, bias = weight.double(), bias.double()
-            x = torch.baddbmm(bias, x.relu_() if index else x.expand(len(weight), -1, -1), weight)
+            x = affine(x.relu_() if index else x.expand(len(weight), -1, -1), weight, bias)
         return x
 
 

@@ -117,3 +117,18 @@ def test_the_papers_recipe_has_the_papers_networks(platoon):
     assert shapes(learner.local) == [(14, 15, 512), (14, 512, 256), (14, 256, 1)]
     assert shapes(learner.joint) == [(3, 105, 1024), (3, 1024, 512), (3, 512, 256), (3, 256, 1)]
     assert (learner.form, learner.settings.gamma, learner.settings.batch) == ("continuous", 0.99, 32)
+
+
+@pytest.mark.parametrize("recipe", ["tuned", "paper"])
+def test_bfloat16_changes_only_an_updates_rounding(platoon, recipe):
+    def first_update(bfloat16):
+        env = platoon(platoons=3)
+        settings = {"recipe": recipe, "warm_up_slots": 8, "slots_per_update": 1, "delay": 1, "head_start": 0}
+        learner = make_agent("platoon", "cmaddpg", env.spec, SMALL | settings | {"bfloat16": bfloat16}, 0)
+        losses = Trainer(env, learner, 9).episode().diagnostics
+        assert learner.updates == 1 and weights(learner.actor).dtype == torch.float32
+        return losses, torch.cat([parameter.grad.flatten() for parameter in learner.joint.parameters()])
+
+    (losses, gradient), (half_losses, half_gradient) = first_update(False), first_update(True)
+    assert half_losses == pytest.approx(losses, rel=0.01)  # bfloat16 has 8 bits
+    assert 0 < (half_gradient - gradient).norm() < 0.02 * gradient.norm()
