@@ -4,12 +4,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from v2xlab.bridge.contracts import Floats, Ints
 from v2xlab.bridge.tasks.downlink.model import EPISODE_SLOTS, DownlinkView
 
 LEAST_RATE = 1e-3  # bit/s/Hz
 _TIMES = (np.arange(EPISODE_SLOTS + 1)[:, None] + 0.5) / EPISODE_SLOTS
+_POOLS = ThreadpoolController()
 
 
 class Exchange(NamedTuple):
@@ -37,7 +39,8 @@ def exchange(view: DownlinkView) -> Exchange:
     share, gain, worlds = need / load.clip(1e-9)[..., None], without - all_on, len(need)
     ends = queued(need[..., 0]).reshape(worlds, 1, -1)
     turn = _before(ends) - _before(ends - need.reshape(ends.shape))
-    harm = (turn + share.reshape(ends.shape)) / 2 @ gain.reshape(worlds, -1, settings.stations)
+    with _POOLS.limit(limits=1, user_api="blas"):  # once woken, its threads would spin on every core all episode
+        harm = (turn + share.reshape(ends.shape)) / 2 @ gain.reshape(worlds, -1, settings.stations)
     return Exchange(harm, relief, _sides((share * gain).sum(axis=2)))
 
 
