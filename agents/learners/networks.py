@@ -28,6 +28,7 @@ class Stack(nn.Module):
         super().__init__()
         self.copies = copies
         self.layers: list[tuple[Tensor, Tensor]] = []  # a plain list: iterating over a ParameterList is slow
+        self._rounded: dict[int, tuple[int, Tensor]] = {}  # by layer: a weight's version, and it in bfloat16
         for index, (inputs, outputs) in enumerate(itertools.pairwise(sizes)):
             bound = last_bound if last_bound and index == len(sizes) - 2 else (3 / inputs) ** 0.5
             weight = nn.Parameter(torch.empty(copies, inputs, outputs).uniform_(-bound, bound))
@@ -45,8 +46,16 @@ class Stack(nn.Module):
         for index, (weight, bias) in enumerate(layers or self.layers):
             if x.dtype is torch.float64:
                 weight, bias = weight.double(), bias.double()
+            elif not (layers or weight.requires_grad) and x.is_cpu and torch.is_autocast_enabled("cpu"):
+                weight = self._in_bfloat16(index, weight)
             x = affine(x.relu_() if index else x.expand(len(weight), -1, -1), weight, bias)
         return x
+
+    def _in_bfloat16(self, index: int, weight: Tensor) -> Tensor:
+        """A target's weights outlast several updates, and autocast would round them anew in each."""
+        if index not in self._rounded or self._rounded[index][0] != weight._version:
+            self._rounded[index] = weight._version, weight.bfloat16()
+        return self._rounded[index][1]
 
 
 class PerAgent(nn.Module):

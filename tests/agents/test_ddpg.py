@@ -132,3 +132,13 @@ def test_bfloat16_changes_only_an_updates_rounding(platoon, recipe):
     (losses, gradient), (half_losses, half_gradient) = first_update(False), first_update(True)
     assert half_losses == pytest.approx(losses, rel=0.01)  # bfloat16 has 8 bits
     assert 0 < (half_gradient - gradient).norm() < 0.02 * gradient.norm()
+
+
+def test_a_target_in_bfloat16_follows_its_weights(filled):
+    learner, sample = filled(tau=1.0)
+    with torch.autocast("cpu", torch.bfloat16, cache_enabled=False):
+        before = learner.joint_target(sample["obs"], sample["action"])
+        set_outputs(learner.joint, [0.0, 0.0, 0.0])
+        learner._move_targets()
+        after = learner.joint_target(sample["obs"], sample["action"])
+    assert before[:3].all() and not after[:3].any()
